@@ -1,5 +1,7 @@
 #include "k8s/controller/decision.h"
 
+#include "base/clock.h"
+
 enum {
     ARC_GRACE = 5,   /* for ARC to retry a failed pod itself */
     STOP_GRACE = 30, /* for a supervisor to end the runner after its verdict */
@@ -23,10 +25,6 @@ struct matter {
 
 double wake_sooner(double left, double right) {
     return left > 0 && (right <= 0 || left < right) ? left : right;
-}
-
-static double later(double left, double right) {
-    return left > right ? left : right;
 }
 
 /* Whether the time has come. If not, asks to be woken when it has. */
@@ -131,11 +129,11 @@ static void find_signs(const struct matter *matter) {
     struct decision *decision = matter->decision;
     bool worked = dossier->pod.diagnosis.job_began || decision->standing == STANDING_WORKING;
     bool listens = decision->standing == STANDING_LISTENING;
-    decision->proven_at = later(dossier->sign_at, worked ? registration_time(matter) : 0);
-    decision->registered_at = later(
+    decision->proven_at = clock_later(dossier->sign_at, worked ? registration_time(matter) : 0);
+    decision->registered_at = clock_later(
         decision->proven_at, listens && dossier->pod.diagnosis.registered ? registration_time(matter) : 0);
     if (listens && waited(matter, dossier->idle_since, LISTENING_PROVES))
-        decision->proven_at = later(decision->proven_at, dossier->idle_since);
+        decision->proven_at = clock_later(decision->proven_at, dossier->idle_since);
 }
 
 /* Whether the runner must be replaced by us, and now. */
@@ -223,7 +221,7 @@ static enum action release_finalizer(const struct matter *matter) {
     if (dossier->runner.object.holds_registration)
         return ACTION_RELEASE_REGISTRATION;
     /* Once past GitHub, ARC can usually do the rest, and does it best. */
-    double since = later(dossier->runner.object.deleted_at, dossier->finalizers_since);
+    double since = clock_later(dossier->runner.object.deleted_at, dossier->finalizers_since);
     return reached(matter, since + matter->around->policy->stuck_timeout)
                ? after_linked(dossier, dossier->runner.has_hooks, ACTION_RELEASE_RUNNER)
                : ACTION_NONE;
@@ -252,7 +250,7 @@ static bool is_abandoned(const struct matter *matter) {
     double since =
         matter->around->scale_set ? matter->around->pool_deleted_at : dossier->pod.object.deleted_at;
     if (since <= 0 ||
-        !reached(matter, later(since, dossier->runner.object.created_at) + DECISION_TEARDOWN_GRACE))
+        !reached(matter, clock_later(since, dossier->runner.object.created_at) + DECISION_TEARDOWN_GRACE))
         return false;
     matter->decision->asks_credentials = true;
     return matter->around->credentials_gone;
