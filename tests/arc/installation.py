@@ -17,9 +17,11 @@ from pathlib import Path
 
 import yaml
 
-from support.cluster import BINARY, NODE_IP, RELEASE_ARCHIVE, Cluster, Namespace, kube_node
+from support.chart import documents
+from support.cluster import NODE_IP, Cluster, Namespace, kube_node, secret
 from support.github_standin import ACCESS_TOKEN, RUNNER_FOLDER
 from support.kube_api import Object
+from support.project import BINARY, RELEASE_ARCHIVE
 from support.waiting import wait_until
 
 SCALE_SET_RELEASES = ("0.13.0", "0.14.2")
@@ -100,17 +102,13 @@ class Arc:
             "githubEnterpriseServerURL": f"http://{NODE_IP}:1",
         }
         self.cluster.install_crds(*(path.read_text() for path in (chart / "crds").iterdir()))
-        serving = {
-            "metadata": {"name": "arc-serving-cert"},
-            "stringData": {"tls.crt": certificate, "tls.key": key},
-        }
-        namespace.apply({"apiVersion": "v1", "kind": "Secret", **serving})
+        namespace.apply(secret("arc-serving-cert", {"tls.crt": certificate, "tls.key": key}))
         rendered = namespace.helm("template", "arc", chart, "--values=-", stdin=json.dumps(values))
-        documents = list(filter(None, yaml.safe_load_all(rendered)))
-        for webhook in (webhook for document in documents for webhook in document.get("webhooks", [])):
+        objects = documents(rendered)
+        for webhook in (webhook for each in objects for webhook in each.get("webhooks", [])):
             client = webhook["clientConfig"]
             client["url"] = f"https://{NODE_IP}:9443{client.pop('service')['path']}"
-        namespace.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(documents))
+        namespace.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(objects))
         wait_until(self._webhooks_answer, "legacy ARC's webhooks", 180)
 
     def _webhooks_answer(self) -> bool:

@@ -8,9 +8,9 @@ import yaml
 
 from arc.installation import STOCK_IMAGE, SUPERVISED_IMAGE
 from arc.pool import SECRET, Pool
-from support.cluster import ROOT
 from support.github_standin import REPOSITORY
 from support.kube_api import Object
+from support.project import ROOT
 
 API_VERSION = "actions.summerwind.dev/v1alpha1"
 ENTRYPOINT = "/home/runner/entrypoint.sh"

@@ -14,10 +14,11 @@ from typing import Any
 
 from arc.history import Change, History
 from arc.installation import Arc, helm_install
-from support.cluster import NODE_IP, RELEASE_IMAGE, ROOT, Namespace
+from support.cluster import NODE_IP, Namespace, secret
 from support.github_standin import ACCESS_TOKEN, REAL_POLL_SECONDS, GitHubStandin
 from support.github_standin.state import Job, Runner
 from support.kube_api import Api, ApiError, Object
+from support.project import RELEASE_IMAGE, ROOT
 from support.waiting import wait_until
 
 SECRET = "github"
@@ -75,10 +76,7 @@ class Pool(ABC):
         return {"github_token": ACCESS_TOKEN}
 
     def create_secret(self, name: str) -> None:
-        data = self.credentials()
-        self.namespace.apply(
-            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}
-        )
+        self.namespace.apply(secret(name, self.credentials()))
 
     def install_controller(self, may_read_secrets: bool = True, **settings: Any) -> None:
         """Installs our chart for this namespace only. `settings` go under its `controller` value."""

@@ -9,8 +9,8 @@ import yaml
 
 from arc.installation import ARC_NAMESPACE, STOCK_IMAGE, SUPERVISED_IMAGE, helm_install
 from arc.pool import PATIENCE, SECRET, Pool, is_deleted, name_of
-from support.cluster import ROOT
 from support.kube_api import Api, Object
+from support.project import ROOT
 from support.waiting import wait_until
 
 PARKED_LABEL = "runner-supervisor/parked"

@@ -16,12 +16,14 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from arc.installation import SCALE_SET_RELEASES, release_folder
-from bench.common import own_cluster, parse_time, percentiles, read_numbers, show
+from bench.common import parse_time, percentiles, show
 from bench.fleet import Fleet, absent_nodes, in_parallel
-from support import pools
-from support.cluster import Cluster, NodeProcess
+from support import pools, statuses
+from support.cluster import Cluster, NodeProcess, own_cluster
+from support.controller import audited_requests, start_controller, writes
 from support.github_standin import GitHubStandin
 from support.kube_api import Object
+from support.procfs import peak_kilobytes, processor_seconds, read_numbers
 from support.waiting import wait_until
 
 STARTS = 3
@@ -51,12 +53,11 @@ class Usage:
 
 def usage(process: NodeProcess, since: float = 0) -> Usage:
     folder = Path(f"/proc/{process.popen.pid}")
-    user, system = (folder / "stat").read_text().rpartition(")")[2].split()[11:13]
     return Usage(
         seconds=time.monotonic() - since,
-        cpu=(int(user) + int(system)) / os.sysconf("SC_CLK_TCK"),
+        cpu=processor_seconds(process.popen.pid),
         resident=read_numbers(folder / "status", "VmRSS") / 1024,
-        peak=read_numbers(folder / "status", "VmHWM") / 1024,
+        peak=peak_kilobytes(process.popen.pid) / 1024,
     )
 
 
@@ -71,7 +72,7 @@ def time_until(process: NodeProcess, synced: Callable[[str], bool]) -> Usage:
 
 
 def start_ours(fleet: Fleet) -> tuple[NodeProcess, Usage]:
-    process = pools.start_controller(fleet.namespace, wait=False)
+    process = start_controller(fleet.namespace, wait=False)
     return process, time_until(process, lambda output: "watching runners" in output)
 
 
@@ -97,7 +98,7 @@ def start_arc(fleet: Fleet, manager: Path) -> tuple[NodeProcess, Usage]:
 
 def requests(fleet: Fleet, since: float = 0) -> list[Object]:
     """The controller's, from the audit log, each with the time at which the server received it."""
-    entries = fleet.namespace.cluster.audit(f"system:serviceaccount:{fleet.namespace.name}:{pools.ACCOUNT}")
+    entries = audited_requests(fleet.namespace)
     timed = (entry | {"time": parse_time(entry["requestReceivedTimestamp"])} for entry in entries)
     return [entry for entry in timed if entry["time"] >= since]
 
@@ -140,13 +141,13 @@ def quiet(fleet: Fleet, controller: NodeProcess, arc: NodeProcess | None) -> Non
         f"{QUIET_SECONDS} s with no change",
         f"{len(requests(fleet, began))} requests, {after.cpu - before.cpu:.2f} s of CPU; {after.memory()}",
     )
-    show("Writes in all its starts and that minute", str(len(pools.writes(fleet.namespace))))
+    show("Writes in all its starts and that minute", str(len(writes(fleet.namespace))))
     if arc:
         show(f"ARC {ARC_RELEASE}: after that minute", usage(arc).memory())
 
 
 def give_verdict(pool: pools.Pool, name: str) -> None:
-    conditions = pools.supervised(True, False, "False", REASON, MESSAGE)["conditions"]
+    conditions = statuses.supervised(True, False, "False", REASON, MESSAGE)["conditions"]
     pool.namespace.patch("Pod", name, {"status": {"conditions": conditions}}, "status", "strategic")
 
 
@@ -211,7 +212,7 @@ def storm(fleet: Fleet, controller: NodeProcess) -> None:
     def fail(number: int) -> None:
         """Every other one exits with no condition, as without the grant, so the controller has to set it."""
         if number % 2:
-            pool.set_pod_status(pool.names[number], pools.exited(70, f"{REASON}: {MESSAGE}"))
+            pool.set_pod_status(pool.names[number], statuses.exited(70, f"{REASON}: {MESSAGE}"))
         else:
             give_verdict(pool, pool.names[number])
 

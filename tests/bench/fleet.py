@@ -10,9 +10,10 @@ from typing import TypeVar
 
 import yaml
 
-from support import pools
-from support.cluster import ROOT, Cluster, Namespace
+from support import pools, statuses
+from support.cluster import Cluster, Namespace, secret
 from support.kube_api import Object
+from support.project import ROOT
 
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ def absent_nodes(cluster: Cluster) -> Iterator[None]:
                     }
                 )
 
-    ready = {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": pools.ago(0)}]}
+    ready = {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": statuses.ago(0)}]}
     for name in NODES:
         cluster.request("POST", cluster.path("Node"), {"metadata": {"name": name}, "status": ready})
     with ThreadPoolExecutor(1) as thread:
@@ -100,8 +101,8 @@ def pod_template() -> Object:
 def container_status(pod_name: str, container: Object) -> Object:
     digest = hashlib.sha256(f"{pod_name}/{container['name']}".encode()).hexdigest()
     runs = container["name"] in ("runner", "dind")
-    started = {"startedAt": pools.ago(30)}
-    ended = {**started, "finishedAt": pools.ago(29), "exitCode": 0, "reason": "Completed"}
+    started = {"startedAt": statuses.ago(30)}
+    ended = {**started, "finishedAt": statuses.ago(29), "exitCode": 0, "reason": "Completed"}
     return {
         "name": container["name"],
         "image": container["image"],
@@ -116,14 +117,14 @@ def container_status(pod_name: str, container: Object) -> Object:
 
 
 def pod_status(name: str, spec: Object, busy: bool) -> Object:
-    status = pools.busy() if busy else pools.listening()
+    status = statuses.busy() if busy else statuses.listening()
     status["conditions"] += [
-        {"type": each, "status": "True", "lastTransitionTime": pools.ago(30)} for each in POD_CONDITIONS
+        {"type": each, "status": "True", "lastTransitionTime": statuses.ago(30)} for each in POD_CONDITIONS
     ]
     return status | {
         "hostIP": "10.0.0.17",
         "podIP": "10.1.0.23",
-        "startTime": pools.ago(30),
+        "startTime": statuses.ago(30),
         "containerStatuses": [container_status(name, each) for each in spec["containers"]],
         "initContainerStatuses": [container_status(name, each) for each in spec["initContainers"]],
     }
@@ -185,7 +186,7 @@ class Fleet:
     def __init__(self, cluster: Cluster, size: int, github_url: str, with_secrets: bool) -> None:
         self.size = size
         self.namespace = Namespace(cluster, f"runners-{size}")
-        self.namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "github"}})
+        self.namespace.apply(secret("github"))
         self.pools = [
             FullScaleSet(
                 self.namespace, f"linux-{number}", size // POOL_COUNT, 0.5 if number else 0, github_url

@@ -12,10 +12,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.common import own_cluster, parse_time, percentiles, read_numbers, show
+from bench.common import parse_time, percentiles, show
 from support.chart import grant_conditions
-from support.cluster import BINARY, ROOT, Namespace, pod
-from support.supervised import LISTENING, NOT_CONFIGURED, RECORDINGS, STAMP, Supervised
+from support.cluster import Namespace, own_cluster, pod, unscheduled_pod
+from support.procfs import read_numbers
+from support.project import BINARY, ROOT
+from support.runner_text import LISTENING, NOT_CONFIGURED, RECORDINGS, STAMP
+from support.supervised import Supervised
 from support.waiting import wait_until
 
 GIGABYTE = 10**9
@@ -89,7 +92,7 @@ def granted_namespace(folder: Path) -> Iterator[Namespace]:
 
 def start_with_conditions(namespace: Namespace, folder: Path, name: str) -> Supervised:
     """On the node, with the token of a pod that no kubelet runs, so that hundreds start quickly."""
-    metadata = namespace.apply(pod(name, ["true"], schedulerName="none"))["metadata"]
+    metadata = namespace.apply(unscheduled_pod(name))["metadata"]
     bound = {"apiVersion": "v1", "kind": "Pod", "name": name, "uid": metadata["uid"]}
     account = folder / name
     account.mkdir()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import pools
-from support.cluster import pod
+from support.cluster import unscheduled_pod
 from support.kube_api import ApiError, condition
 
 BUSY = "runner-supervisor/Busy"
@@ -14,7 +14,7 @@ OTHER_UID = "11111111-2222-3333-4444-555555555555"
 
 @pytest.fixture
 def stored(namespace):
-    return namespace.apply(pod("pod", ["true"], schedulerName="none"))
+    return namespace.apply(unscheduled_pod("pod"))
 
 
 def test_a_status_patch_that_names_another_uid_is_refused_for_good(namespace, stored):

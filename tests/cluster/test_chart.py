@@ -4,10 +4,12 @@ import subprocess
 
 import pytest
 
-from support import pools
+from support import pools, statuses
 from support.chart import CHART, RELEASE, documents, release_in
-from support.cluster import RELEASE_ARCHIVE, RELEASE_IMAGE, kube_node
+from support.cluster import kube_node, secret
+from support.controller import RULES
 from support.examples import load_standins, read_example, runner_pod, scale_set_as_arc_would
+from support.project import RELEASE_ARCHIVE, RELEASE_IMAGE
 from support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
@@ -59,10 +61,10 @@ def test_uninstalling_leaves_no_pool_scaled_down_and_nothing_behind(release, nam
     pool = pools.ScaleSet(namespace, size=12)
     release.deploy("--wait", controller={"breakerThreshold": 1})
     for index in range(12):
-        pool.add_runner(f"runner-{index}", pools.verdict())
+        pool.add_runner(f"runner-{index}", statuses.verdict())
     pool.wait_breaker("open")
     wait_until(lambda: len(pool.parked()) >= 6 and pool.parked() == pool.live_runners(), "parked runners")
-    pool.add_runner("starting", pools.running())
+    pool.add_runner("starting", statuses.running())
     # With no rights left, the controller is as helpless as one that has crashed.
     namespace.delete("ClusterRoleBinding", release.global_name)
 
@@ -83,8 +85,7 @@ def test_the_controller_starts_from_a_digest_with_every_option_set(release, name
     # A pull by digest would have given the node this name.
     tag = ("ctr", "-n", "k8s.io", "images", "tag", "--force", by_tag, f"{by_tag.partition(':')[0]}@{digest}")
     kube_node(cluster.state, "run", *tag)
-    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "github"}}
-    release.home.apply({**secret, "stringData": {"github_token": "not-a-token"}})
+    release.home.apply(secret("github", {"github_token": "not-a-token"}))
     pool = pools.ScaleSet(namespace)
 
     release.deploy(
@@ -101,7 +102,7 @@ def test_the_controller_starts_from_a_digest_with_every_option_set(release, name
         },
     )
 
-    pool.add_runner("broken", pools.verdict())
+    pool.add_runner("broken", statuses.verdict())
     pool.wait_event("RegistrationRejected")
     (controller,) = release.home.items("Pod")
     assert controller["spec"]["containers"][0]["image"].endswith(digest)
@@ -122,4 +123,4 @@ def test_the_chart_grants_exactly_the_rights_that_the_controllers_tests_run_with
         }
 
     rbac = cluster.helm("template", CHART, "--set=secrets.namespaces={ci}", "--show-only=templates/rbac.yaml")
-    assert rights(rule for each in documents(rbac) for rule in each.get("rules", [])) == rights(pools.RULES)
+    assert rights(rule for each in documents(rbac) for rule in each.get("rules", [])) == rights(RULES)

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from support.chart import CHART, POLICY_API, RELEASE, documents, of_kind
-from support.cluster import RELEASE_IMAGE, ROOT
+from support.project import RELEASE_IMAGE, ROOT
 
 DIGEST = "sha256:" + "ab" * 32
 EVERYTHING = {

@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from support import api_faults, pools
+from support import api_faults, pools, statuses
 from support.api_faults import Faults
 from support.api_relay import Answer, api_relay
-from support.cluster import BINARY, pod
-from support.pools import ScaleSet, settle, start_controller
+from support.cluster import unscheduled_pod
+from support.controller import RULES, scrape, settle, start_controller
+from support.pools import ScaleSet
+from support.procfs import descendants, is_alive
+from support.project import BINARY
 from support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
@@ -75,8 +78,8 @@ def test_a_cluster_without_arc_is_called_that(namespace, faults, relay):
 def test_ten_thousand_pods_and_an_oversized_one_list_within_15_megabytes(namespace, faults, relay):
     environment = [{"name": f"VARIABLE_{number}", "value": "x" * 60} for number in range(30)]
     pool = ScaleSet(namespace)
-    pool.add_runner("name", pod("", ["true"], {"env": environment}, schedulerName="none")["spec"])
-    model = pool.set_pod_status("name", pools.listening())
+    pool.add_runner("name", unscheduled_pod("", {"env": environment})["spec"])
+    model = pool.set_pod_status("name", statuses.listening())
     text = json.dumps(model | {"metadata": model["metadata"] | {"name": "NAME"}})
     assert len(text) > 7000
 
@@ -96,8 +99,8 @@ def test_ten_thousand_pods_and_an_oversized_one_list_within_15_megabytes(namespa
 
 def test_what_happened_while_a_watch_was_lost_is_found_by_a_new_list(namespace, faults, relay):
     pool = ScaleSet(namespace)
-    pool.add_runner("fails", pools.listening())
-    pool.add_runner("vanishes", pools.verdict())
+    pool.add_runner("fails", statuses.listening())
+    pool.add_runner("vanishes", statuses.verdict())
     namespace.patch(pool.runner_kind, "vanishes", {"metadata": {"annotations": {pools.IGNORE: "true"}}})
     deaf, over = threading.Event(), threading.Event()
 
@@ -109,16 +112,15 @@ def test_what_happened_while_a_watch_was_lost_is_found_by_a_new_list(namespace, 
             yield piece
 
     watches = faults.add(api_faults.spoil(lose_events), "watch=")
-    port = namespace.cluster.free_port()
-    start_controller(namespace, f"--metrics-address=:{port}", env=relay)
+    controller = start_controller(namespace, env=relay)
 
     def runners():
-        lines = namespace.cluster.http_get(f"http://127.0.0.1:{port}/metrics").splitlines()
+        lines = scrape(namespace, controller).splitlines()
         return sum(int(line.split()[-1]) for line in lines if line.startswith("runner_supervisor_runners{"))
 
     wait_until(lambda: runners() == 2 and watches.used >= 10, "both runners, and every watch")
     deaf.set()
-    pool.set_pod_status("fails", pools.verdict())
+    pool.set_pod_status("fails", statuses.verdict())
     namespace.patch(pool.runner_kind, "vanishes", {"metadata": {"finalizers": None}})
     namespace.delete(pool.runner_kind, "vanishes")
     namespace.delete("Pod", "vanishes")
@@ -132,12 +134,12 @@ def test_what_happened_while_a_watch_was_lost_is_found_by_a_new_list(namespace, 
 
 def test_the_controller_does_its_work_through_a_mix_of_faults(namespace, faults, relay):
     pool = ScaleSet(namespace)
-    pool.add_runner("working", pools.busy())
+    pool.add_runner("working", statuses.busy())
     faults.add(api_faults.at_random(seed=1, share=0.25))
     start_controller(namespace, "--breaker-threshold=0", env=relay)
     names = [f"dead-{number}" for number in range(4)]
     for name in names:
-        pool.add_runner(name, pools.verdict())
+        pool.add_runner(name, statuses.verdict())
     for name in names:
         pool.wait_retired(name)
         pools.wait_event(namespace, pool.runner_kind, name, "RegistrationRejected")
@@ -147,10 +149,10 @@ def test_the_controller_does_its_work_through_a_mix_of_faults(namespace, faults,
 def test_a_rotated_token_is_used_at_once(namespace):
     pool = ScaleSet(namespace)
     controller = start_controller(namespace)
-    namespace.service_account("successor", pools.RULES, cluster_wide=True)
+    namespace.service_account("successor", RULES, cluster_wide=True)
     (controller.folder / "next").write_text(namespace.token("successor") + "\n")
     (controller.folder / "next").replace(controller.folder / "token")
-    pool.add_runner("dead", pools.verdict())
+    pool.add_runner("dead", statuses.verdict())
     pool.wait_retired("dead")
     user = f"system:serviceaccount:{namespace.name}:successor"
     wait_until(lambda: "delete" in [each["verb"] for each in namespace.cluster.audit(user)], "its deletion")
@@ -158,7 +160,7 @@ def test_a_rotated_token_is_used_at_once(namespace):
 
 def test_kubectl_describe_shows_an_event_once_however_many_controllers_saw_it(namespace):
     pool = ScaleSet(namespace)
-    pool.add_runner("dead", pools.verdict())
+    pool.add_runner("dead", statuses.verdict())
     for _ in range(2):
         controller = start_controller(namespace, "--dry-run")
         pools.wait_event(namespace, "Pod", "dead", "RegistrationRejected")
@@ -168,28 +170,16 @@ def test_kubectl_describe_shows_an_event_once_however_many_controllers_saw_it(na
     assert line.split()[:2] == ["Warning", "RegistrationRejected"] and "runner-supervisor" in line
 
 
-def children(process):
-    pid = process.popen.pid
-    return [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].startswith("Z")
-    except OSError:
-        return True
-
-
 def test_kubectl_is_restarted_when_it_dies_and_dies_with_us_leaving_nothing(namespace, tmp_path_factory):
     folder = tmp_path_factory.mktemp("t")
     command = [BINARY, "controller", "-n", namespace.name, "--metrics-address=:0"]
     controller = namespace.spawn(*command, env={"TMPDIR": str(folder)})
     controller.wait_for_output("watching runners")
-    [first] = children(controller)
+    [first] = descendants(controller.popen.pid)
     assert str(folder).encode() in Path(f"/proc/{first}/cmdline").read_bytes()
     os.kill(first, signal.SIGKILL)
     settle(namespace)
-    [second] = children(controller)
+    [second] = descendants(controller.popen.pid)
     controller.stop(signal.SIGKILL)
-    wait_until(lambda: has_ended(second), "kubectl to end")
+    wait_until(lambda: not is_alive(second), "kubectl to end")
     assert list(folder.iterdir()) == []

@@ -2,16 +2,12 @@
 
 import pytest
 
-from support import pools
-from support.cluster import pod
+from support import pools, statuses
+from support.cluster import unscheduled_pod
+from support.controller import start_controller
 from support.kube_api import condition
-from support.pools import (
-    PARKED,
-    RunnerDeployment,
-    ScaleSet,
-    is_deleting,
-    start_controller,
-)
+from support.pools import PARKED, RunnerDeployment, ScaleSet, is_deleting
+from support.runner_text import LISTENING
 from support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
@@ -19,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("arc_crds")
 
 def fail(pool, count, prefix="runner", **options):
     for index in range(count):
-        pool.add_runner(f"{prefix}-{index}", pools.verdict(), **options)
+        pool.add_runner(f"{prefix}-{index}", statuses.verdict(), **options)
 
 
 def open_breaker(pool):
@@ -36,7 +32,7 @@ def test_a_failing_pool_is_parked_tries_a_canary_and_comes_back(namespace):
     pool = ScaleSet(namespace, size=6)
     start_controller(namespace, "--breaker-threshold=3")
     for index in range(2):
-        pool.add_runner(f"lone-{index}", pools.verdict())
+        pool.add_runner(f"lone-{index}", statuses.verdict())
         pool.wait_retired(f"lone-{index}")
     spec = namespace.get(pool.kind, pool.name)["spec"]
     parked = open_breaker(pool)
@@ -45,12 +41,12 @@ def test_a_failing_pool_is_parked_tries_a_canary_and_comes_back(namespace):
     }
 
     wait_until(lambda: pool.state()["canaries"] >= 1 and len(pool.live_runners()) < 6, "a canary")
-    pool.add_runner("bad-canary", pools.verdict())
+    pool.add_runner("bad-canary", statuses.verdict())
     namespace.wait("EphemeralRunner", "bad-canary", lambda runner: PARKED in runner["metadata"]["labels"])
     assert len(pool.live_runners()) >= 6 + 1 - pool.state()["canaries"] - 1, "they go one at a time"
     assert pool.state()["breaker"] == "open"
 
-    pool.add_runner("good-canary", pools.listening())
+    pool.add_runner("good-canary", statuses.listening())
     pool.wait_breaker("closed")
     pool.wait_event("BreakerClosed")
     wait_until(lambda: len(pool.live_runners()) == 1, "the parked runners to be released")
@@ -71,20 +67,18 @@ def test_any_sign_of_registration_closes_the_breaker(namespace, sign):
     )
     open_breaker(pool)
     since = pool.state()["since"]
-    wait_until(lambda: pools.ago(1) > since, "a later second than the failures'")
+    wait_until(lambda: statuses.ago(1) > since, "a later second than the failures'")
     stored = pool.add_runner("canary", None, {"phase": "Running", "jobId": "1" if sign == "job" else ""})
     probe = {"readinessProbe": {"exec": {"command": ["runner-supervisor", "probe", "ready"]}}}
-    pool.add_pod(stored, pod("", ["true"], probe if sign == "probe" else {}, schedulerName="none")["spec"])
-    pool.set_pod_status("canary", pools.running(ready=True))
+    pool.add_pod(stored, unscheduled_pod("", probe if sign == "probe" else {})["spec"])
+    pool.set_pod_status("canary", statuses.running(ready=True))
     pool.wait_breaker("closed")
     wait_until(lambda: not pool.parked(), "the parked runners to be released")
 
 
 def test_a_pool_with_a_listening_runner_is_not_parked(namespace):
     pool = ScaleSet(namespace)
-    healthy = pools.listening()
-    healthy["conditions"][0]["lastTransitionTime"] = pools.ago(600)
-    pool.add_runner("healthy", healthy)
+    pool.add_runner("healthy", statuses.listening(600))
     start_controller(namespace, "--breaker-threshold=2")
     fail(pool, 4)
     wait_until(lambda: len(pool.live_runners()) == 1, "the failed runners to be replaced")
@@ -93,18 +87,16 @@ def test_a_pool_with_a_listening_runner_is_not_parked(namespace):
 
 def test_replacements_that_keep_failing_beside_a_listening_runner_are_slowed_down(namespace):
     pool = ScaleSet(namespace)
-    healthy = pools.listening()
-    healthy["conditions"][0]["lastTransitionTime"] = pools.ago(600)
-    pool.add_runner("healthy", healthy)
+    pool.add_runner("healthy", statuses.listening(600))
     start_controller(namespace, "--breaker-threshold=1")
     fail(pool, 3)
     wait_until(lambda: len(pool.live_runners()) == 1, "the failed runners to be replaced")
-    then = pools.ago(0)
-    wait_until(lambda: pools.ago(1) > then, "a later second than the failures'")
-    pool.add_runner("replacement", pools.verdict())
+    then = statuses.ago(0)
+    wait_until(lambda: statuses.ago(1) > then, "a later second than the failures'")
+    pool.add_runner("replacement", statuses.verdict())
     pools.wait_event(namespace, "Pod", "replacement", "RegistrationRejected")
     markers = ScaleSet(namespace, "markers")
-    markers.add_runner("marker", pools.verdict())
+    markers.add_runner("marker", statuses.verdict())
     wait_until(markers.parked, "a later failure to be dealt with")
     assert pool.runner("replacement")["status"]["phase"] == "Pending"
 
@@ -112,21 +104,21 @@ def test_replacements_that_keep_failing_beside_a_listening_runner_are_slowed_dow
 def test_one_bad_node_does_not_park_a_pool_but_a_second_does(namespace, new_node):
     bad, other = new_node(), new_node()
     pool = ScaleSet(namespace)
-    pool.add_runner("starting", pools.supervised(False, False, "True", "Starting"), node=other)
+    pool.add_runner("starting", statuses.starting(), node=other)
     start_controller(namespace, "--breaker-threshold=2")
     fail(pool, 4, node=bad)
     wait_until(lambda: len(pool.live_runners()) == 1, "the failed runners to be replaced")
     assert "BreakerOpened" not in pool.reasons()
-    pool.set_pod_status("starting", pools.verdict())
+    pool.set_pod_status("starting", statuses.verdict())
     pool.wait_breaker("open")
 
 
 def test_failures_after_a_job_or_of_runners_being_deleted_do_not_count(namespace):
     pool = ScaleSet(namespace)
-    pool.add_runner("leaving", pools.verdict())
+    pool.add_runner("leaving", statuses.verdict())
     namespace.delete("EphemeralRunner", "leaving")
     start_controller(namespace, "--breaker-threshold=1")
-    pool.add_runner("after-job", pools.exited(137, "OOMKilled: the job used too much\nphase: busy\n"))
+    pool.add_runner("after-job", statuses.exited(137, "OOMKilled: the job used too much\nphase: busy\n"))
     pool.wait_retired("after-job")
     pool.wait_event("RegistrationRejected")
     assert wait_until(pool.state, "the pool's annotation")["failures"] == 0
@@ -136,7 +128,7 @@ def test_failures_after_a_job_or_of_runners_being_deleted_do_not_count(namespace
 def test_no_more_are_parked_than_the_set_wants_less_its_live_runners(namespace):
     pool = ScaleSet(namespace, size=5)
     start_controller(namespace, "--breaker-threshold=1")
-    pool.add_runner("starting", pools.supervised(False, False, "True", "Starting"))
+    pool.add_runner("starting", statuses.starting())
     fail(pool, 6)
     wait_until(lambda: len(pool.parked()) == 4 and len(pool.live_runners()) == 5, "four parked runners")
     namespace.patch("EphemeralRunnerSet", "pool-set", {"spec": {"replicas": 2}})
@@ -155,7 +147,7 @@ def test_sigterm_releases_the_parked_runners(namespace):
 
 def test_after_a_crash_release_parked_undoes_everything(namespace):
     pool, other = ScaleSet(namespace), ScaleSet(namespace, "other")
-    other.add_runner("working", pools.busy())
+    other.add_runner("working", statuses.busy())
     controller = start_controller(namespace, "--breaker-threshold=1", "--protect-busy")
     open_breaker(pool)
     namespace.wait("Pod", "working", lambda stored: stored["metadata"]["annotations"])
@@ -170,7 +162,7 @@ def test_after_a_crash_release_parked_undoes_everything(namespace):
 
 def test_legacy_runners_that_never_register_stay_within_the_pools_size_and_recover(namespace):
     size = 3
-    pools.grant_conditions(namespace)
+    pools.add_runner_account(namespace)
     legacy = RunnerDeployment(namespace, size=size)
     start_controller(namespace, "--breaker-threshold=2", "--stuck-timeout=1s")
     spec = pools.replaying("notconfigured.2279-runsvc", "--hold=10m")
@@ -206,7 +198,7 @@ def test_legacy_runners_that_never_register_stay_within_the_pools_size_and_recov
     assert "Not configured" in legacy.wait_event("NotConfigured")["message"]
     assert len(made) <= size + 2 + 1 + legacy.state()["canaries"] + 1, "held runners are not replaced"
 
-    spec = pools.printing(pools.LISTENING_LINE)
+    spec = pools.printing(LISTENING)
     wait_until(lambda: pods_when("True", "Registered"), "the pool to recover", 180)
     legacy.wait_breaker("closed")
     for name in made:

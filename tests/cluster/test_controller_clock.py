@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import pools
+from support import pools, statuses
+from support.controller import settle, start_controller
 from support.injector import INJECTED, Injector
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
@@ -13,12 +14,12 @@ def test_a_clock_that_is_a_day_ahead_makes_no_starting_pod_late(namespace, new_n
     clock = Injector(tmp_path / "faults")
     pool = pools.ScaleSet(namespace)
     clock.set_clock(86400 if when == "before" else 0)
-    starting = pools.running(state={"waiting": {"reason": "ContainerCreating"}}) | {"phase": "Pending"}
+    starting = statuses.running(state={"waiting": {"reason": "ContainerCreating"}}) | {"phase": "Pending"}
     pool.add_runner("starting", starting, node=new_node())
-    pools.start_controller(namespace, env=clock.environment, binary=INJECTED["static"])
-    pools.settle(namespace, "first")
+    start_controller(namespace, env=clock.environment, binary=INJECTED["static"])
+    settle(namespace, "first")
     clock.set_clock(86400)
     namespace.patch("Pod", "starting", {"metadata": {"annotations": {"looked-at": "again"}}})
-    pools.settle(namespace, "second")
+    settle(namespace, "second")
     assert pools.our_events(namespace, "Pod", "starting") == []
     assert not pools.is_deleting(pool.runner("starting"))

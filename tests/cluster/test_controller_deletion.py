@@ -2,22 +2,22 @@
 
 import pytest
 
-from support import pools
-from support.cluster import pod
+from support import pools, statuses
+from support.cluster import pod, secret, unscheduled_pod
+from support.controller import rules_without, start_controller
 from support.pools import (
     REGISTRATION_FINALIZER,
     RUNNER_FINALIZER,
     RunnerDeployment,
     ScaleSet,
     is_deleting,
-    start_controller,
     wait_event,
 )
+from support.runner_text import JOB_STARTED, JOB_SUCCEEDED, LISTENING
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
 
 STRANGER = "example.com/keep"
-DONE_LINE = "2026-01-02 15:04:18Z: Job build completed with result: Succeeded"
 MISSING = {"githubConfigSecret": "missing"}
 
 
@@ -37,14 +37,14 @@ def finish_as_arc(namespace, kind, name):
 
 def test_a_dead_runner_stuck_terminating_loses_arcs_finalizers_and_no_strangers(namespace):
     pool = ScaleSet(namespace)
-    pool.add_runner("stuck", pools.exited(0))
+    pool.add_runner("stuck", statuses.exited(0))
     namespace.patch(
         "EphemeralRunner",
         "stuck",
         {"metadata": {"finalizers": [RUNNER_FINALIZER, STRANGER, REGISTRATION_FINALIZER]}},
     )
-    pool.add_runner("working", pools.busy())
-    pool.add_runner("unknown", pools.running())
+    pool.add_runner("working", statuses.busy())
+    pool.add_runner("unknown", statuses.running())
     for name in ("working", "unknown", "stuck"):
         namespace.delete("EphemeralRunner", name)
     start_controller(namespace, "--stuck-timeout=1s")
@@ -59,7 +59,7 @@ def test_a_dead_runner_stuck_terminating_loses_arcs_finalizers_and_no_strangers(
 def test_a_runner_is_dead_once_its_node_object_is_gone(namespace, new_node):
     node = new_node()
     pool = ScaleSet(namespace)
-    pool.add_runner("stranded", pools.running(), node=node)
+    pool.add_runner("stranded", statuses.running(), node=node)
     namespace.delete("EphemeralRunner", "stranded")
     start_controller(namespace, "--stuck-timeout=1s")
     wait_event(namespace, "EphemeralRunner", "stranded", "DeletionStuck")
@@ -72,11 +72,10 @@ def test_a_stuck_legacy_pod_is_released_after_its_linked_resources_are_removed(n
     node = new_node()
     legacy = RunnerDeployment(namespace)
     held = [pools.LEGACY_POD_FINALIZER, pools.LEGACY_LINKED_FINALIZER, STRANGER]
-    for name, status in [("alive", pools.running()), ("stuck", pools.exited(0))]:
+    for name, status in [("alive", statuses.running()), ("stuck", statuses.exited(0))]:
         legacy.add_runner(name, status, node=node, finalizers=held, annotations={"actions-runner/id": "31"})
-        metadata = {"name": f"{name}-workflow", "labels": {"runner-pod": name}}
-        namespace.apply(pod("", ["true"], schedulerName="none") | {"metadata": metadata})
-        namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+        linked = secret(f"{name}-workflow", labels={"runner-pod": name})
+        namespace.apply(linked, unscheduled_pod() | {"metadata": linked["metadata"]})
         namespace.delete("Runner", name)
         namespace.delete("Pod", name, gracePeriodSeconds=1)
     start_controller(namespace, "--stuck-timeout=1s")
@@ -92,16 +91,16 @@ def test_a_stuck_legacy_pod_is_released_after_its_linked_resources_are_removed(n
 
 
 def test_a_pool_whose_secret_is_missing_can_be_deleted_and_no_job_is_ended(namespace):
-    pools.grant_conditions(namespace)
+    pools.add_runner_account(namespace)
     pool = ScaleSet(namespace, **MISSING)
-    pool.add_runner("idle", pools.printing(pools.LISTENING_LINE))
-    observed = pools.printing(pools.LISTENING_LINE)
+    pool.add_runner("idle", pools.printing(LISTENING))
+    observed = pools.printing(LISTENING)
     observed["containers"][0]["env"] = [{"name": "RUNNER_SUPERVISOR_OBSERVE", "value": "true"}]
     pool.add_runner("observed", observed)
     pool.add_runner("podless", None)
     pool.add_runner("unstarted", pod("", ["true"], nodeSelector={"no-such": "node"})["spec"])
-    pool.add_runner("working", pools.busy())
-    pool.add_runner("unsupervised", pools.running())
+    pool.add_runner("working", statuses.busy())
+    pool.add_runner("unsupervised", statuses.running())
     for name in ("idle", "observed"):
         namespace.wait_condition(name, "runner-supervisor/Registered", "True")
     start_controller(namespace)
@@ -133,15 +132,15 @@ def test_a_pool_whose_secret_is_missing_can_be_deleted_and_no_job_is_ended(names
 
 
 def test_a_job_that_arrives_as_an_idle_pod_is_stopped_outlasts_the_pods_own_grace_period(namespace):
-    pools.grant_conditions(namespace)
+    pools.add_runner_account(namespace)
     pool = ScaleSet(namespace, **MISSING)
     # The listener takes a job instead of stopping. The pod's own grace period would drain for only 10 s.
     script = f"""
         job() {{
             trap 'exit 9' INT TERM
-            echo '{pools.JOB_LINE}'; sleep 13 & wait $!; echo '{DONE_LINE}'; exit 0
+            echo '{JOB_STARTED}'; sleep 13 & wait $!; echo '{JOB_SUCCEEDED}'; exit 0
         }}
-        trap job INT TERM; echo '{pools.LISTENING_LINE}'; while :; do sleep 1 & wait $!; done"""
+        trap job INT TERM; echo '{LISTENING}'; while :; do sleep 1 & wait $!; done"""
     command = ["runner-supervisor", "run", "--", "sh", "-c", script]
     spec = pod("", command, serviceAccountName="runner", terminationGracePeriodSeconds=30)["spec"]
     pool.add_runner("runner", spec, finalizers=[STRANGER])
@@ -169,11 +168,13 @@ def test_an_old_set_with_the_wrong_secret_goes_while_the_pool_lives_on(namespace
 def test_a_namespace_that_is_being_deleted_is_not_held_up(new_namespace):
     home, doomed = new_namespace(), new_namespace()
     pool = ScaleSet(doomed)
-    pool.add_runner("runner", pools.exited(0))
+    pool.add_runner("runner", statuses.exited(0))
     legacy = RunnerDeployment(doomed)
     secret = {"actions-runner/github-api-creds-secret": "github"}
-    legacy.add_runner("legacy", pools.exited(0), finalizers=[pools.LEGACY_POD_FINALIZER], annotations=secret)
-    start_controller(home, "-n", doomed.name, rules=pools.rules_without("secrets"))
+    legacy.add_runner(
+        "legacy", statuses.exited(0), finalizers=[pools.LEGACY_POD_FINALIZER], annotations=secret
+    )
+    start_controller(home, "-n", doomed.name, rules=rules_without("secrets"))
     doomed.delete("Namespace", doomed.name)
     # The namespace controller would do this, but may have every earlier test's namespace to empty first.
     for kind in ("Pod", "EphemeralRunner", "EphemeralRunnerSet", pool.kind):
@@ -199,7 +200,7 @@ def test_only_a_real_404_means_that_a_secret_is_missing(new_namespace):
     forbidden, namespace = new_namespace(), new_namespace()
     vault = {**MISSING, "vaultConfig": {"type": "azure_key_vault"}}
     cases = [(forbidden, "unreadable", MISSING), (namespace, "vault", vault), (namespace, "present", {})]
-    start_controller(forbidden, rules=pools.rules_without("secrets"))
+    start_controller(forbidden, rules=rules_without("secrets"))
     start_controller(namespace)
     live, deleted = [], []
     for place, name, credentials in [*cases, (namespace, "missing", MISSING)]:

@@ -5,17 +5,11 @@ import threading
 
 import pytest
 
-from support import pools
+from support import pools, statuses
 from support.api_relay import api_relay
-from support.pools import (
-    IGNORE,
-    RunnerDeployment,
-    ScaleSet,
-    is_deleting,
-    settle,
-    start_controller,
-    writes,
-)
+from support.cluster import secret
+from support.controller import scrape, settle, start_controller, writes
+from support.pools import IGNORE, RunnerDeployment, ScaleSet, is_deleting
 from support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
@@ -26,13 +20,13 @@ FLAGS = ("--breaker-threshold=2", "--stuck-timeout=1s", "--protect-busy")
 def set_every_scene(namespace):
     """Between them, these need every action."""
     lone = ScaleSet(namespace, "lone")
-    lone.add_runner("dead", pools.exited(70, "NotConfigured: no registration\nphase: registering\n"))
+    lone.add_runner("dead", statuses.exited(70, "NotConfigured: no registration\nphase: registering\n"))
     unstarted = ScaleSet(namespace, "unstarted")
-    waiting = pools.running(state={"waiting": {"reason": "InvalidImageName", "message": "no such name"}})
+    waiting = statuses.running(state={"waiting": {"reason": "InvalidImageName", "message": "no such name"}})
     unstarted.add_runner("bad-image", waiting | {"phase": "Pending"})
     jobs = ScaleSet(namespace, "jobs")
-    jobs.add_runner("working", pools.busy())
-    jobs.add_runner("was-working", pools.listening(), annotations={"runner-supervisor/protected": ""})
+    jobs.add_runner("working", statuses.busy())
+    jobs.add_runner("was-working", statuses.listening(), annotations={"runner-supervisor/protected": ""})
     doomed = ScaleSet(namespace, "doomed", githubConfigSecret="missing")
     doomed.add_runner("pending", {"phase": "Pending"})
     emptied = ScaleSet(namespace, "emptied", githubConfigSecret="missing")
@@ -42,15 +36,9 @@ def set_every_scene(namespace):
         namespace.delete("EphemeralRunnerSet", f"{pool.name}-set")
     legacy = RunnerDeployment(namespace)
     legacy.add_runner(
-        "legacy", pools.verdict(), finalizers=[pools.LEGACY_POD_FINALIZER, pools.LEGACY_LINKED_FINALIZER]
+        "legacy", statuses.verdict(), finalizers=[pools.LEGACY_POD_FINALIZER, pools.LEGACY_LINKED_FINALIZER]
     )
-    namespace.apply(
-        {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {"name": "hook", "labels": {"runner-pod": "legacy"}},
-        }
-    )
+    namespace.apply(secret("hook", labels={"runner-pod": "legacy"}))
 
 
 def collect_garbage(namespace):
@@ -162,9 +150,9 @@ def test_killing_the_controller_after_every_single_write_gives_the_same_end_stat
 
 def test_a_crash_leaves_a_parked_pool_parked_and_a_restart_writes_nothing(namespace):
     pool = ScaleSet(namespace, size=4)
-    pool.add_runner("starting", pools.supervised(False, False, "True", "Starting"))  # so no canary is due
+    pool.add_runner("starting", statuses.starting())  # so no canary is due
     for index in range(3):
-        pool.add_runner(f"dead-{index}", pools.verdict())
+        pool.add_runner(f"dead-{index}", statuses.verdict())
     first = start_controller(namespace, "--breaker-threshold=2")
     wait_until(lambda: len(pool.parked()) == 3 and pool.state().get("failures") == 3, "parked runners")
     pool.wait_breaker("open")
@@ -191,15 +179,15 @@ def test_two_controllers_at_once_reach_the_same_end_state_as_one(new_namespace):
 @pytest.mark.parametrize("change", ["turns-busy", "name-reused", "job-assigned"])
 def test_a_change_that_the_watch_has_not_shown_yet_stops_the_write(namespace, change):
     pool = ScaleSet(namespace)
-    stored = pool.add_runner("runner", pools.verdict())
+    stored = pool.add_runner("runner", statuses.verdict())
     changed = threading.Event()
 
     def make_change():
         if change == "name-reused":
             namespace.delete("Pod", "runner", gracePeriodSeconds=0)
-            pool.add_pod(stored, pools.busy())
+            pool.add_pod(stored, statuses.busy())
         elif change == "turns-busy":
-            pool.set_pod_status("runner", pools.busy())
+            pool.set_pod_status("runner", statuses.busy())
         else:
             pool.set_status("runner", {"jobId": "1234"})
         changed.set()
@@ -217,12 +205,11 @@ def test_a_change_that_the_watch_has_not_shown_yet_stops_the_write(namespace, ch
 
     reads = []
     with api_relay(namespace.cluster, intercept) as address:
-        port = namespace.cluster.free_port()
-        start_controller(namespace, f"--metrics-address=:{port}", env=address)
+        controller = start_controller(namespace, env=address)
         assert changed.wait(90)
 
         def gave_up():
-            metrics = namespace.cluster.http_get(f"http://127.0.0.1:{port}/metrics")
+            metrics = scrape(namespace, controller)
             return (
                 'state="working"} 1' in metrics
                 or 'result="conflict"' in metrics
@@ -238,7 +225,7 @@ def test_a_change_that_the_watch_has_not_shown_yet_stops_the_write(namespace, ch
 def test_nothing_is_done_until_every_list_has_finished(namespace):
     pool = ScaleSet(namespace)
     namespace.patch(pool.kind, pool.name, {"metadata": {"annotations": {IGNORE: "true"}}})
-    pool.add_runner("dead", pools.verdict())
+    pool.add_runner("dead", statuses.verdict())
     refusals = []
 
     def intercept(request, forward):
@@ -269,6 +256,6 @@ def test_writes_that_fail_for_a_while_are_tried_again(namespace):
 
     with api_relay(namespace.cluster, intercept) as address:
         start_controller(namespace, env=address)
-        pool.add_runner("dead", pools.verdict())
+        pool.add_runner("dead", statuses.verdict())
         assert pool.wait_retired("dead")["status"]["phase"] == "Failed"
     assert len(spoiled) == 6

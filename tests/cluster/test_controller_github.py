@@ -6,12 +6,14 @@ import subprocess
 
 import pytest
 
-from support import pools
+from support import pools, statuses
 from support.certificates import Authority
-from support.cluster import BINARY, pod
+from support.cluster import secret, unscheduled_pod
+from support.controller import start_controller
 from support.endpoints import Proxy, WebServer
 from support.github_standin import ACCESS_TOKEN, REPOSITORY, GitHubStandin
-from support.pools import RUNNER_FINALIZER, RunnerDeployment, ScaleSet, start_controller, wait_event
+from support.pools import RUNNER_FINALIZER, RunnerDeployment, ScaleSet, wait_event
+from support.project import BINARY
 from support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
@@ -39,30 +41,30 @@ def serve(cluster):
 
 
 @pytest.fixture
-def secret(tmp_path):
+def credentials(tmp_path):
     (tmp_path / "github_token").write_text(f"{ACCESS_TOKEN}\n")
     return tmp_path
 
 
-def start(namespace, secret, url, *flags, **options):
-    credentials = (f"--github-credentials={secret}", f"--github-url={url}")
-    return start_controller(namespace, *credentials, "--stuck-timeout=1s", *flags, **options)
+def start(namespace, credentials, url, *flags, **options):
+    github_flags = (f"--github-credentials={credentials}", f"--github-url={url}")
+    return start_controller(namespace, *github_flags, "--stuck-timeout=1s", *flags, **options)
 
 
 def scale_set(namespace, url, name="pool"):
-    namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "github"}})
+    namespace.apply(secret("github"))
     return ScaleSet(namespace, name, githubConfigSecret="github", githubConfigUrl=f"{url}/{REPOSITORY}")
 
 
 def add_stuck(pool, name, github_id, status=None):
-    pool.add_runner(name, status or pools.exited(0), {"runnerId": github_id})
+    pool.add_runner(name, status or statuses.exited(0), {"runnerId": github_id})
     pool.namespace.delete("EphemeralRunner", name)
 
 
 def add_legacy(pool, github, name, status, **metadata):
     variables = {"GITHUB_URL": f"{github.url}/", "RUNNER_ORG": "", "RUNNER_REPO": REPOSITORY}
     container = {"env": [{"name": key, "value": value} for key, value in variables.items()]}
-    pool.add_runner(name, pod(name, ["true"], container, schedulerName="none")["spec"], **metadata)
+    pool.add_runner(name, unscheduled_pod(name, container)["spec"], **metadata)
     pool.set_pod_status(name, status)
 
 
@@ -75,14 +77,14 @@ def left_on_github(pool):
     return {event["message"].split()[1] for event in events if event["reason"] == "LeftOnGitHub"}
 
 
-def test_only_the_registrations_that_our_clean_up_leaves_are_removed(namespace, github, secret):
+def test_only_the_registrations_that_our_clean_up_leaves_are_removed(namespace, github, credentials):
     names = ("dead", "no-id", "stranger", "has-job", "namesake", "alive", "retired")
     runners = {name: github.state.add_runner(name) for name in names}
     github.state.start_job(runners["has-job"])
     runners["namesake"].online_until = math.inf
     pool = scale_set(namespace, github.url)
-    add_stuck(pool, "alive", runners["alive"].id, pools.running())
-    pool.add_runner("retired", pools.verdict(), {"runnerId": runners["retired"].id})
+    add_stuck(pool, "alive", runners["alive"].id, statuses.running())
+    pool.add_runner("retired", statuses.verdict(), {"runnerId": runners["retired"].id})
     stuck = {
         "dead": runners["dead"].id,
         "no-id": 0,
@@ -92,13 +94,13 @@ def test_only_the_registrations_that_our_clean_up_leaves_are_removed(namespace, 
     }
     for name, github_id in stuck.items():
         add_stuck(pool, name, github_id)
-    controller = start(namespace, secret, github.url, "--stuck-timeout=5m")
+    controller = start(namespace, credentials, github.url, "--stuck-timeout=5m")
     pool.wait_retired("retired")
     assert registered(github) == set(names), "ARC deregisters a runner that is merely deleted"
     namespace.patch("EphemeralRunner", "retired", {"metadata": {"finalizers": None}})
     assert controller.stop() == 0
 
-    controller = start(namespace, secret, github.url)
+    controller = start(namespace, credentials, github.url)
     for name in stuck:
         namespace.wait_gone("EphemeralRunner", name)
     assert registered(github) == set(names) - {"dead", "no-id"}
@@ -107,21 +109,21 @@ def test_only_the_registrations_that_our_clean_up_leaves_are_removed(namespace, 
     assert ACCESS_TOKEN not in controller.output
 
 
-def test_a_pool_whose_own_secret_is_missing_leaves_no_runner_on_github(namespace, github, secret):
+def test_a_pool_whose_own_secret_is_missing_leaves_no_runner_on_github(namespace, github, credentials):
     pool = ScaleSet(namespace, githubConfigSecret="missing", githubConfigUrl=github.repository_url)
     pool.add_runner("podless", None, {"runnerId": github.state.add_runner("podless").id})
     namespace.delete(pool.kind, pool.name)
-    start(namespace, secret, github.url, "--stuck-timeout=5m")
+    start(namespace, credentials, github.url, "--stuck-timeout=5m")
     pool.wait_finalizers("podless", [RUNNER_FINALIZER])
     assert registered(github) == set()
 
 
-def test_legacy_runners_are_removed_unless_a_new_pod_will_take_over_the_name(namespace, github, secret):
+def test_legacy_runners_are_removed_unless_a_new_pod_will_take_over_the_name(namespace, github, credentials):
     legacy = RunnerDeployment(namespace)
     for name, status in [
-        ("stuck", pools.exited(0)),
-        ("failed", pools.exited(1)),
-        ("reborn", pools.exited(0)),
+        ("stuck", statuses.exited(0)),
+        ("failed", statuses.exited(1)),
+        ("reborn", statuses.exited(0)),
     ]:
         annotations = {"actions-runner/id": str(github.state.add_runner(name).id)}
         add_legacy(
@@ -130,7 +132,7 @@ def test_legacy_runners_are_removed_unless_a_new_pod_will_take_over_the_name(nam
     namespace.delete("Runner", "stuck")
     for name in ("stuck", "reborn"):
         namespace.delete("Pod", name)
-    start(namespace, secret, github.url)
+    start(namespace, credentials, github.url)
     for name in ("stuck", "reborn"):
         namespace.wait_gone("Pod", name)
     legacy.wait_retired("failed")
@@ -138,11 +140,11 @@ def test_legacy_runners_are_removed_unless_a_new_pod_will_take_over_the_name(nam
 
 
 @pytest.mark.parametrize("status", [None, 503, 429, 401], ids=["silent", "down", "limited", "refusing"])
-def test_a_github_in_trouble_does_not_keep_a_runner_stuck(namespace, serve, secret, status):
+def test_a_github_in_trouble_does_not_keep_a_runner_stuck(namespace, serve, credentials, status):
     server = serve(WebServer, status)
     pool = scale_set(namespace, server.url())
     add_stuck(pool, "stuck", 7)
-    controller = start(namespace, secret, server.url())
+    controller = start(namespace, credentials, server.url())
     namespace.wait_gone("EphemeralRunner", "stuck")
     assert left_on_github(pool) == {"stuck"}
     assert len(server.requests) == 1
@@ -150,29 +152,31 @@ def test_a_github_in_trouble_does_not_keep_a_runner_stuck(namespace, serve, secr
 
 
 @pytest.mark.parametrize("case", ["no-credentials", "dry-run", "another-github"])
-def test_nothing_is_sent_to_a_pools_github(namespace, serve, secret, case):
+def test_nothing_is_sent_to_a_pools_github(namespace, serve, credentials, case):
     server, other = serve(WebServer), serve(WebServer)
     pool = scale_set(namespace, server.url())
     add_stuck(pool, "stuck", 7)
     if case == "no-credentials":
         start_controller(namespace, "--stuck-timeout=1s", f"--github-url={server.url()}")
     elif case == "dry-run":
-        start(namespace, secret, server.url(), "--dry-run")
+        start(namespace, credentials, server.url(), "--dry-run")
     else:
-        start(namespace, secret, other.url())
+        start(namespace, credentials, other.url())
     wait_event(namespace, "EphemeralRunner", "stuck", "DryRun" if case == "dry-run" else "LeftOnGitHub")
     assert server.connections == other.connections == []
 
 
-def test_a_pod_with_no_supervisor_that_never_comes_online_is_reported_and_left(namespace, github, secret):
+def test_a_pod_with_no_supervisor_that_never_comes_online_is_reported_and_left(
+    namespace, github, credentials
+):
     pool, legacy = scale_set(namespace, github.url), RunnerDeployment(namespace)
     online = github.state.add_runner("online")
     online.online_until = math.inf
-    pool.add_runner("online", pools.running(), {"runnerId": online.id})
-    pool.add_runner("supervised", pools.listening(), {"runnerId": 999})
-    pool.add_runner("offline", pools.running(), {"runnerId": github.state.add_runner("offline").id})
-    add_legacy(legacy, github, "unknown", pools.running())
-    start(namespace, secret, github.url, "--startup-timeout=2s")
+    pool.add_runner("online", statuses.running(), {"runnerId": online.id})
+    pool.add_runner("supervised", statuses.listening(), {"runnerId": 999})
+    pool.add_runner("offline", statuses.running(), {"runnerId": github.state.add_runner("offline").id})
+    add_legacy(legacy, github, "unknown", statuses.running())
+    start(namespace, credentials, github.url, "--startup-timeout=2s")
 
     assert (
         "shows its runner as offline"

@@ -1,11 +1,13 @@
 """What many failures cost the controller. tests/bench/controller.py has the large runs."""
 
-import os
 import signal
 
 import pytest
 
-from support.pools import ScaleSet, exited, running, start_controller
+from support.controller import start_controller
+from support.pools import ScaleSet
+from support.procfs import descriptors
+from support.statuses import exited, running
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
 
@@ -17,7 +19,7 @@ def test_a_burst_of_failures_leaves_few_connections_open(namespace, new_namespac
         pool.add_runner(name, running())
     # Two namespaces take more watches than there are idle connections.
     controller = start_controller(namespace, "-n", new_namespace().name, "--breaker-threshold=0").popen
-    before = len(os.listdir(f"/proc/{controller.pid}/fd"))
+    before = len(descriptors(controller.pid))
 
     controller.send_signal(signal.SIGSTOP)
     for name in names:
@@ -27,4 +29,4 @@ def test_a_burst_of_failures_leaves_few_connections_open(namespace, new_namespac
         pool.wait_retired(name)
         namespace.wait_condition(name, "runner-supervisor/Healthy", "False")
 
-    assert len(os.listdir(f"/proc/{controller.pid}/fd")) - before < 45
+    assert len(descriptors(controller.pid)) - before < 45

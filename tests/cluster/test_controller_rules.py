@@ -2,8 +2,9 @@
 
 import pytest
 
-from support import pools
-from support.cluster import pod
+from support import pools, statuses
+from support.cluster import pod, unscheduled_pod
+from support.controller import rules_without, settle, start_controller, writes
 from support.pools import (
     IGNORE,
     REGISTRATION_FINALIZER,
@@ -11,10 +12,7 @@ from support.pools import (
     RunnerDeployment,
     ScaleSet,
     is_deleting,
-    settle,
-    start_controller,
     wait_event,
-    writes,
 )
 from support.waiting import wait_until
 
@@ -26,7 +24,7 @@ def touched(namespace, name):
 
 
 def test_a_runner_that_is_not_configured_says_why_and_is_retired(namespace):
-    pools.grant_conditions(namespace)
+    pools.add_runner_account(namespace)
     pool = ScaleSet(namespace)
     controller = start_controller(namespace)
     pool.add_runner("broken", pools.replaying("notconfigured.2279-runsvc"))
@@ -57,7 +55,7 @@ def test_with_no_grant_the_controller_writes_the_condition_from_the_termination_
 
 
 def test_a_job_whose_name_imitates_an_error_is_untouched(namespace):
-    pools.grant_conditions(namespace)
+    pools.add_runner_account(namespace)
     pool = ScaleSet(namespace)
     start_controller(namespace)
     spec = pools.replaying("job-text.image")
@@ -72,15 +70,18 @@ def test_a_job_whose_name_imitates_an_error_is_untouched(namespace):
 def test_a_runner_that_may_have_a_job_is_never_touched(namespace):
     pool = ScaleSet(namespace)
     legacy = RunnerDeployment(namespace)
-    stale = pools.verdict()
-    stale["containerStatuses"][0] |= {"restartCount": 1, "state": {"running": {"startedAt": pools.ago(-5)}}}
-    pool.add_runner("busy", pools.verdict(is_busy=True))
-    pool.add_runner("assigned", pools.verdict("NotConfigured"), {"jobId": "1234"})
+    stale = statuses.verdict()
+    stale["containerStatuses"][0] |= {
+        "restartCount": 1,
+        "state": {"running": {"startedAt": statuses.ago(-5)}},
+    }
+    pool.add_runner("busy", statuses.verdict(is_busy=True))
+    pool.add_runner("assigned", statuses.verdict("NotConfigured"), {"jobId": "1234"})
     pool.add_runner("restarted", stale)
-    pool.add_runner("unsupervised", pools.running())
-    pool.add_runner("marked-by-another", pools.busy(), {"phase": "Failed"})
-    legacy.add_runner("legacy-busy", pools.verdict("NotConfigured", is_busy=True))
-    legacy.add_runner("legacy-observed", pools.verdict(runner="running"))
+    pool.add_runner("unsupervised", statuses.running())
+    pool.add_runner("marked-by-another", statuses.busy(), {"phase": "Failed"})
+    legacy.add_runner("legacy-busy", statuses.verdict("NotConfigured", is_busy=True))
+    legacy.add_runner("legacy-observed", statuses.verdict(runner="running"))
     start_controller(namespace)
     for kind, name, reason in [
         ("Pod", "assigned", "NotConfigured"),
@@ -96,11 +97,11 @@ def test_a_runner_that_may_have_a_job_is_never_touched(namespace):
 def test_a_pod_that_claims_a_stranger_as_its_owner_cannot_harm_it(namespace):
     pool = ScaleSet(namespace)
     start_controller(namespace)
-    victim = pool.add_runner("victim", pools.busy())
+    victim = pool.add_runner("victim", statuses.busy())
     claims = pools.owned_by(victim)
     metadata = {"name": "impostor", "labels": pool.pod_labels, "ownerReferences": claims}
-    namespace.apply(pod("impostor", ["true"], schedulerName="none") | {"metadata": metadata})
-    pool.set_pod_status("impostor", pools.verdict())
+    namespace.apply(unscheduled_pod("impostor") | {"metadata": metadata})
+    pool.set_pod_status("impostor", statuses.verdict())
     wait_event(namespace, "Pod", "impostor", "RegistrationRejected")
     settle(namespace)
     assert touched(namespace, "victim") == []
@@ -109,7 +110,7 @@ def test_a_pod_that_claims_a_stranger_as_its_owner_cannot_harm_it(namespace):
 def test_a_verdict_that_stopped_nothing_only_lets_github_refuse(namespace):
     pool = ScaleSet(namespace)
     start_controller(namespace)
-    pool.add_runner("observed", pools.verdict(runner="running"), {"phase": "Running"})
+    pool.add_runner("observed", statuses.verdict(runner="running"), {"phase": "Running"})
     pool.wait_retired("observed")
     settle(namespace)
     runner = pool.runner("observed")
@@ -120,14 +121,14 @@ def test_a_verdict_that_stopped_nothing_only_lets_github_refuse(namespace):
 
 def test_a_pod_that_failed_outright_is_left_to_arc_unless_arc_does_nothing_or_it_keeps_failing(namespace):
     pool = ScaleSet(namespace)
-    failures = {"failures": {f"uid-{index}": pools.ago(60) for index in range(3)}}
+    failures = {"failures": {f"uid-{index}": statuses.ago(60) for index in range(3)}}
     # What ARC does at once, done before the controller looks, so that no race decides the test.
     for name, status in [("retried", {}), ("keeps-failing", failures)]:
-        pool.add_runner(name, pools.exited(1), status, finalizers=["example.com/keep"])
+        pool.add_runner(name, statuses.exited(1), status, finalizers=["example.com/keep"])
         namespace.delete("Pod", name)
-    pool.add_runner("outdated", pools.exited(7))
+    pool.add_runner("outdated", statuses.exited(7))
     start_controller(namespace, "--breaker-threshold=0")
-    pool.add_runner("forgotten", pools.exited(1))
+    pool.add_runner("forgotten", statuses.exited(1))
 
     assert pool.wait_retired("keeps-failing")["status"]["reason"] == "ListenerFailed"
     assert pool.wait_retired("forgotten")["status"]["phase"] == "Failed"
@@ -143,7 +144,7 @@ def test_a_pod_that_failed_outright_is_left_to_arc_unless_arc_does_nothing_or_it
 def test_a_runner_whose_pod_vanishes_after_it_registered_gets_fresh_credentials(namespace):
     pool = ScaleSet(namespace)
     start_controller(namespace)
-    pool.add_runner("spent", pools.listening())
+    pool.add_runner("spent", statuses.listening())
     namespace.delete("Pod", "spent", gracePeriodSeconds=0)
     assert pool.wait_retired("spent")["status"]["reason"] == "Evicted"
 
@@ -173,20 +174,18 @@ def test_an_unschedulable_pod_and_a_runner_with_no_pod_are_only_reported(namespa
 def test_a_stalled_runner_is_replaced_only_if_another_has_registered_since(namespace):
     pool = ScaleSet(namespace)
     legacy = RunnerDeployment(namespace)
-    earlier = pools.listening()
-    earlier["conditions"][0]["lastTransitionTime"] = pools.ago(600)
-    pool.add_runner("from-before", earlier)
+    pool.add_runner("from-before", statuses.listening(600))
     start_controller(namespace, "--startup-timeout=2s")
-    pool.add_runner("stalled", pools.stalled(), {"phase": "Running"})
-    legacy.add_runner("legacy-stalled", pools.stalled())
+    pool.add_runner("stalled", statuses.stalled(), {"phase": "Running"})
+    legacy.add_runner("legacy-stalled", statuses.stalled())
     created = namespace.get("Pod", "legacy-stalled")["metadata"]["creationTimestamp"]
     pool.wait_event("DNSFailure")
-    wait_until(lambda: pools.ago(3) > created, "longer than the grace for a stalled runner")
+    wait_until(lambda: statuses.ago(3) > created, "longer than the grace for a stalled runner")
     settle(namespace)
     assert touched(namespace, "stalled") == []
 
-    legacy.add_runner("legacy-newcomer", pools.listening())
-    pool.add_runner("newcomer", pools.listening())
+    legacy.add_runner("legacy-newcomer", statuses.listening())
+    pool.add_runner("newcomer", statuses.listening())
     status = pool.wait_retired("stalled")["status"]
     assert (status["phase"], status["reason"]) == ("Running", "DNSFailure")
     settle(namespace, "second")
@@ -196,7 +195,7 @@ def test_a_stalled_runner_is_replaced_only_if_another_has_registered_since(names
 def test_a_legacy_runner_is_deleted_when_dead_or_never_started(namespace):
     legacy = RunnerDeployment(namespace)
     start_controller(namespace)
-    legacy.add_runner("dead", pools.verdict())
+    legacy.add_runner("dead", statuses.verdict())
     legacy.add_runner("unstarted", pod("", ["true"], {"image": "UPPER_CASE"})["spec"])
     for name, reason in [("dead", "RegistrationRejected"), ("unstarted", "ImagePullFailed")]:
         namespace.wait_gone("Runner", name)
@@ -215,7 +214,7 @@ def test_a_runner_set_loses_the_stateful_set_of_a_dead_runner_unless_that_has_fu
     )
     for name, replicas in [("scaled", 2), ("single", 1)]:
         labels = {"actions-runner": "", "runnerset-name": "pool", "runner-template-hash": name}
-        spec = pod("", ["true"], schedulerName="none", restartPolicy="Always")["spec"]
+        spec = unscheduled_pod(restartPolicy="Always")["spec"]
         namespace.apply(
             {
                 "apiVersion": "apps/v1",
@@ -230,7 +229,7 @@ def test_a_runner_set_loses_the_stateful_set_of_a_dead_runner_unless_that_has_fu
             }
         )
         namespace.wait("Pod", f"{name}-0")
-        namespace.patch("Pod", f"{name}-0", {"status": pools.verdict("NotConfigured")}, "status")
+        namespace.patch("Pod", f"{name}-0", {"status": statuses.verdict("NotConfigured")}, "status")
     start_controller(namespace)
     namespace.wait_gone("StatefulSet", "single")
     wait_event(namespace, "RunnerSet", "pool", "NotConfigured")
@@ -242,8 +241,8 @@ def test_a_runner_set_loses_the_stateful_set_of_a_dead_runner_unless_that_has_fu
 def test_a_dry_run_writes_nothing_but_events(namespace):
     pool = ScaleSet(namespace)
     controller = start_controller(namespace, "--dry-run", "--protect-busy")
-    pool.add_runner("dead", pools.exited(70, "NotConfigured: no registration\nphase: registering\n"))
-    pool.add_runner("busy", pools.busy())
+    pool.add_runner("dead", statuses.exited(70, "NotConfigured: no registration\nphase: registering\n"))
+    pool.add_runner("busy", statuses.busy())
     assert wait_event(namespace, "EphemeralRunner", "dead", "DryRun")["message"] == "would delete the runner"
     wait_event(namespace, "EphemeralRunner", "busy", "DryRun")
     pool.wait_event("NotConfigured")
@@ -256,7 +255,7 @@ def test_only_the_chosen_pools_are_acted_on(namespace):
     chosen = [ScaleSet(namespace, name) for name in ("short", "long")]
     start_controller(namespace, "--pool=short", f"--pool={namespace.name}/long", "--pool=another/elsewhere")
     for pool in [*others, *chosen]:
-        pool.add_runner(f"{pool.name}-runner", pools.verdict())
+        pool.add_runner(f"{pool.name}-runner", statuses.verdict())
     for pool in chosen:
         pool.wait_retired(f"{pool.name}-runner")
     for pool in others:
@@ -267,8 +266,8 @@ def test_only_the_chosen_pools_are_acted_on(namespace):
 def test_the_ignore_annotation_on_a_pod_or_pool_stops_actions_until_it_is_removed(namespace):
     pool, ignored = ScaleSet(namespace), ScaleSet(namespace, "ignored")
     namespace.patch(ignored.kind, ignored.name, {"metadata": {"annotations": {IGNORE: "true"}}})
-    pool.add_runner("by-pod", pools.verdict(), annotations={IGNORE: "true"})
-    ignored.add_runner("by-pool", pools.verdict())
+    pool.add_runner("by-pod", statuses.verdict(), annotations={IGNORE: "true"})
+    ignored.add_runner("by-pool", statuses.verdict())
     start_controller(namespace)
     for name in ("by-pod", "by-pool"):
         wait_event(namespace, "EphemeralRunner", name, "RegistrationRejected")
@@ -284,8 +283,8 @@ def test_the_ignore_annotation_on_a_pod_or_pool_stops_actions_until_it_is_remove
 @pytest.mark.parametrize("refused", ["events", "ephemeralrunners/status"])
 def test_a_refused_report_blocks_nothing(namespace, refused):
     pool = ScaleSet(namespace)
-    controller = start_controller(namespace, rules=pools.rules_without(refused))
-    pool.add_runner("dead", pools.verdict())
+    controller = start_controller(namespace, rules=rules_without(refused))
+    pool.add_runner("dead", statuses.verdict())
     pool.wait_retired("dead")
     assert "forbidden" in controller.output
 
@@ -295,9 +294,9 @@ def test_a_busy_pod_is_protected_from_eviction_and_the_users_own_values_stay(nam
     label = "runner-supervisor/busy"
     pool = ScaleSet(namespace)
     own = {karpenter: "true", autoscaler: "true"}
-    pool.add_runner("plain", pools.busy())
-    pool.add_runner("opinionated", pools.busy(), annotations=own)
-    pool.add_runner("idle", pools.listening())
+    pool.add_runner("plain", statuses.busy())
+    pool.add_runner("opinionated", statuses.busy(), annotations=own)
+    pool.add_runner("idle", statuses.listening())
 
     def marks(name, protected):
         stored = namespace.wait("Pod", name, lambda each: (label in each["metadata"]["labels"]) == protected)
@@ -312,7 +311,7 @@ def test_a_busy_pod_is_protected_from_eviction_and_the_users_own_values_stay(nam
     assert marks("plain", True).items() >= {karpenter: "true", autoscaler: "false"}.items()
     assert marks("opinionated", True).items() >= own.items()
     for name in ("plain", "opinionated"):
-        pool.set_pod_status(name, pools.listening())
+        pool.set_pod_status(name, statuses.listening())
     assert marks("plain", False) == {}
     assert marks("opinionated", False) == own
     assert touched(namespace, "idle") == []

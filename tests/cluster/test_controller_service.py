@@ -1,30 +1,28 @@
-"""The controller as a service: its metrics, its rate limit, and a cluster that has no ARC yet."""
+"""The controller as a service: its metrics, its rate limit, and a cluster that changes under it."""
 
+import contextlib
 from datetime import datetime
 
 import pytest
 
-from support import pools
-from support.cluster import BINARY, Cluster, Namespace, kube_node
-from support.pools import (
-    RunnerDeployment,
-    ScaleSet,
-    start_controller,
-)
+from support import pools, statuses
+from support.cluster import Namespace, own_cluster
+from support.controller import ACCOUNT, RULES, audited_requests, scrape, start_controller
+from support.pools import RunnerDeployment, ScaleSet
+from support.project import BINARY
 from support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
 
 
 def test_the_metrics_tell_what_happened_and_pass_promtool(namespace):
-    cluster, port = namespace.cluster, namespace.cluster.free_port()
     pool, healthy = ScaleSet(namespace), ScaleSet(namespace, "healthy")
-    start_controller(namespace, f"--metrics-address=127.0.0.1:{port}", "--breaker-threshold=2")
-    healthy.add_runner("good", pools.listening())
-    pool.add_runner("first", pools.verdict("NotConfigured"))
+    controller = start_controller(namespace, "--breaker-threshold=2")
+    healthy.add_runner("good", statuses.listening())
+    pool.add_runner("first", statuses.verdict("NotConfigured"))
     pool.wait_retired("first")
-    pool.add_runner("starting", pools.supervised(False, False, "True", "Starting"))
-    pool.add_runner("second", pools.verdict("FromAnotherRelease"))
+    pool.add_runner("starting", statuses.starting())
+    pool.add_runner("second", statuses.verdict("FromAnotherRelease"))
     labels = f'namespace="{namespace.name}",pool='
     expected = [
         f'failures_total{{{labels}"pool",reason="NotConfigured"}} 1',
@@ -39,24 +37,21 @@ def test_the_metrics_tell_what_happened_and_pass_promtool(namespace):
         "events_lost_total 0",
     ]
 
-    def get(path):
-        return cluster.http_get(f"http://127.0.0.1:{port}{path}")
-
     def complete():
-        text = get("/metrics")
+        text = scrape(namespace, controller)
         return all(f"runner_supervisor_{line}\n" in text for line in expected) and text
 
-    cluster.run("promtool", "check", "metrics", stdin=wait_until(complete, "every metric"))
+    namespace.cluster.run("promtool", "check", "metrics", stdin=wait_until(complete, "every metric"))
     assert pool.runner("second")["status"]["reason"] == "FromAnotherRelease"
-    assert get("/healthz")
-    assert get("/readyz")
+    assert scrape(namespace, controller, "/healthz")
+    assert scrape(namespace, controller, "/readyz")
 
 
 def test_many_failures_at_once_are_all_recorded_within_the_rate_limit(namespace):
     count, rate = 30, 10
     pool = ScaleSet(namespace, size=count)
     for index in range(count):
-        pool.add_runner(f"runner-{index}", pools.verdict())
+        pool.add_runner(f"runner-{index}", statuses.verdict())
     start_controller(namespace, f"--rate-limit={rate}", "--breaker-threshold=0")
     wait_until(lambda: not pool.live_runners(), "every runner to be retired")
 
@@ -66,7 +61,7 @@ def test_many_failures_at_once_are_all_recorded_within_the_rate_limit(namespace)
     ]
     assert [kinds.count(kind) for kind in ("Pod", "EphemeralRunner", pool.kind)] == [count, count, 1]
     wait_until(lambda: pool.wait_event("RegistrationRejected")["count"] == count, "the pool's count")
-    audit = namespace.cluster.audit(f"system:serviceaccount:{namespace.name}:{pools.ACCOUNT}")
+    audit = audited_requests(namespace)
     entries = [
         each
         for each in audit
@@ -79,7 +74,7 @@ def test_many_failures_at_once_are_all_recorded_within_the_rate_limit(namespace)
 
 def test_outside_a_cluster_it_goes_through_kubectl(namespace):
     pool = ScaleSet(namespace)
-    pool.add_runner("dead", pools.verdict())
+    pool.add_runner("dead", statuses.verdict())
     controller = namespace.spawn(
         BINARY, "controller", "--namespace", namespace.name, "--metrics-address=127.0.0.1:0"
     )
@@ -87,26 +82,30 @@ def test_outside_a_cluster_it_goes_through_kubectl(namespace):
     assert controller.stop() == 0
 
 
-def test_crds_that_appear_later_are_found(tmp_path_factory):
-    """The shared cluster has the CRDs already, so this test has its own, and watches all of it."""
-    state = tmp_path_factory.mktemp("bare") / "node"
-    kube_node(state, "up")
-    try:
-        namespace = Namespace(Cluster(state), "runners")
-        namespace.service_account(pools.ACCOUNT, pools.RULES, cluster_wide=True)
-        controller = namespace.spawn(
-            BINARY, "controller", "--metrics-address=127.0.0.1:8080", account=pools.ACCOUNT
-        )
-        try:
-            controller.wait_for_output("watching runners")
-            assert namespace.cluster.http_get("http://127.0.0.1:8080/readyz")
-            pools.install_crds(namespace.cluster)
-            pool, legacy = ScaleSet(namespace), RunnerDeployment(namespace)
-            pool.add_runner("dead", pools.verdict())
-            legacy.add_runner("legacy", pools.verdict())
-            assert pool.wait_retired("dead")["status"]["phase"] == "Failed"
-            legacy.wait_retired("legacy")
-        finally:
-            controller.kill()
-    finally:
-        kube_node(state, "down")
+@pytest.mark.timeout(600)
+def test_it_finds_crds_that_appear_later_and_outlives_a_restart_of_the_api_server(tmp_path_factory):
+    """The shared cluster can do neither, so this test has its own, and watches all of it."""
+    with (
+        own_cluster(tmp_path_factory.mktemp("bare")) as cluster,
+        contextlib.ExitStack() as processes,
+    ):
+        namespace = Namespace(cluster, "runners")
+        namespace.service_account(ACCOUNT, RULES, cluster_wide=True)
+        controller = namespace.spawn(BINARY, "controller", "--metrics-address=:0", account=ACCOUNT)
+        processes.callback(controller.kill)
+        controller.wait_for_output("watching runners")
+        assert scrape(namespace, controller, "/readyz")
+
+        pools.install_crds(cluster)
+        pool, legacy = ScaleSet(namespace), RunnerDeployment(namespace)
+        pool.add_runner("dead", statuses.verdict())
+        legacy.add_runner("legacy", statuses.verdict())
+        assert pool.wait_retired("dead")["status"]["phase"] == "Failed"
+        legacy.wait_retired("legacy")
+
+        pool.add_runner("working", statuses.busy())
+        pool.add_runner("fails-later", statuses.listening())
+        cluster.restart_api("Pod", pool.runner_kind)
+        pool.set_pod_status("fails-later", statuses.verdict())
+        pool.wait_retired("fails-later")
+        assert [each["metadata"]["name"] for each in pool.live_runners()] == ["working"]

@@ -3,15 +3,9 @@
 import pytest
 
 from support.cluster import TEST_IMAGE, pod
+from support.controller import settle, start_controller, writes
 from support.kube_api import container_status
-from support.pools import (
-    ScaleSet,
-    is_deleting,
-    settle,
-    start_controller,
-    wait_event,
-    writes,
-)
+from support.pools import ScaleSet, is_deleting, wait_event
 from support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("arc_crds")

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.cluster import ROOT
+from support.project import ROOT
 
 
 def run(*command, **environment):

@@ -1,6 +1,7 @@
 """The binary needs nothing from the image around it, and the release image is fit to run."""
 
-from support.cluster import BINARY, BUSYBOX_IMAGE, RELEASE_IMAGE, pod
+from support.cluster import BUSYBOX_IMAGE, pod
+from support.project import BINARY, RELEASE_IMAGE, VERSION
 
 LOCKED_DOWN = {"runAsNonRoot": True, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
 
@@ -35,4 +36,4 @@ def test_the_release_image_installs_the_binary_into_another_image_without_root(n
     )
 
     assert namespace.wait_terminated("injected")["exitCode"] == 0
-    assert RELEASE_IMAGE.split(":")[1] in namespace.logs("injected")
+    assert VERSION in namespace.logs("injected")

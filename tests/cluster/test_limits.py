@@ -2,9 +2,11 @@
 
 import pytest
 
-from support import pools
+from support import pools, statuses
 from support.cluster import pod
-from support.pools import ScaleSet, is_deleting, settle, start_controller, writes
+from support.controller import settle, start_controller, writes
+from support.pools import ScaleSet, is_deleting
+from support.procfs import peak_kilobytes
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
 
@@ -24,19 +26,14 @@ def add_large_pod(pool, name, size):
     pool.namespace.request("POST", pool.namespace.path("Pod"), stored)
 
 
-def resident_kilobytes(process):
-    with open(f"/proc/{process.popen.pid}/status") as status:
-        return int(status.read().split("VmHWM:")[1].split()[0])
-
-
 @pytest.mark.parametrize("seen_by", ["list", "watch"])
 def test_objects_past_a_limit_are_named_and_left_alone_and_the_rest_are_served(namespace, seen_by):
     pool = ScaleSet(namespace)
     controller = start_controller(namespace, "--stuck-timeout=1s") if seen_by == "watch" else None
     add_large_pod(pool, "large", 5 << 20)
-    pool.set_pod_status("large", pools.busy())
+    pool.set_pod_status("large", statuses.busy())
     for name, value in {"deep": nested(250), "many": [0] * 110_000}.items():
-        pool.add_runner(name, pools.busy())
+        pool.add_runner(name, statuses.busy())
         namespace.patch(pool.runner_kind, name, {"spec": {"extra": value}})
     namespace.delete(pool.runner_kind, "large")
 
@@ -44,11 +41,11 @@ def test_objects_past_a_limit_are_named_and_left_alone_and_the_rest_are_served(n
     controller.wait_for_output("skipped large: it is larger than the limit of 4 MiB")
     controller.wait_for_output("skipped deep: it is nested deeper than the limit of 200 levels")
     controller.wait_for_output("skipped many: it holds more than the limit of 100,000 values")
-    pool.add_runner("marker", pools.verdict())
+    pool.add_runner("marker", statuses.verdict())
     namespace.wait_gone(pool.runner_kind, "marker")  # so the stuck timeout has passed for the others too
     touched = [line for line in writes(namespace) if line.split()[-1] in ("large", "deep", "many")]
     assert touched == []
-    assert resident_kilobytes(controller) < 32 << 10
+    assert peak_kilobytes(controller.popen.pid) < 32 << 10
 
 
 def test_a_dead_runner_as_large_as_etcd_allows_is_retired(namespace):
@@ -56,14 +53,14 @@ def test_a_dead_runner_as_large_as_etcd_allows_is_retired(namespace):
     start_controller(namespace)
     add_large_pod(pool, "large", 3 << 20)
     namespace.patch(pool.runner_kind, "large", {"spec": {"extra": [nested(150), "x" * 1_200_000]}})
-    pool.set_pod_status("large", pools.verdict())
+    pool.set_pod_status("large", statuses.verdict())
     pool.wait_retired("large")
 
 
 @pytest.mark.parametrize("value", ["text", 2**63 - 1, -1.5, [None, {}], {"a": "\0\U0001f600"}])
 def test_fields_of_the_wrong_type_stop_nothing_and_end_no_job(namespace, value):
     pool = ScaleSet(namespace)
-    pool.add_runner("odd", pools.busy())
+    pool.add_runner("odd", statuses.busy())
     controller = start_controller(namespace)
     fields = dict.fromkeys(
         ["replicas", "githubConfigSecret", "githubConfigUrl", "vaultConfig", "spec"], value

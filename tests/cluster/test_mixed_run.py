@@ -11,9 +11,9 @@ import time
 
 import pytest
 
-from support import pools
 from support.api_relay import api_relay
 from support.cluster import NODE_IP
+from support.controller import writes
 from support.github_standin import GitHubStandin
 from support.mixed_run.fleet import Fleet
 from support.mixed_run.weather import Route, Weather, play
@@ -97,7 +97,7 @@ def test_no_job_is_ended_no_healthy_runner_removed_and_nothing_left_stuck(namesp
         recover(fleet, weather)
 
     assert {job.result for job in github.state.jobs} == {"Succeeded"}
-    assert [line for line in pools.writes(namespace) if "events" not in line and " healthy-" in line] == []
+    assert [line for line in writes(namespace) if "events" not in line and " healthy-" in line] == []
     told = collections.defaultdict(set)
     for event in namespace.events():
         if event["source"].get("component") == "runner-supervisor":

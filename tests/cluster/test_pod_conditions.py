@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.chart import CHART, RELEASE, release_in, with_libraries
-from support.cluster import pod
+from support.cluster import pod, secret, unscheduled_pod
 from support.kube_api import PATCH_TYPES, ApiError, condition
 from support.waiting import wait_until
 
@@ -48,9 +48,8 @@ def attempt(namespace, token, name, patch, style="strategic", query=""):
     return ALLOWED
 
 
-def unscheduled_pod(namespace, name, **container):
-    """No kubelet or scheduler writes to it, so any change is the test's."""
-    return namespace.apply(pod(name, ["true"], container, schedulerName="none"))
+def add_pod(namespace, name, **container):
+    return namespace.apply(unscheduled_pod(name, container))
 
 
 def bound_token(namespace, name, account="default"):
@@ -71,7 +70,7 @@ def release(namespace):
 def granted(release, namespace):
     """The default account has the grant, the policy is in force, and there is a pod `other`."""
     release.deploy(**grant_values(namespace))
-    unscheduled_pod(namespace, "other", env=[{"name": "LITERAL", "value": "in-the-spec"}])
+    add_pod(namespace, "other", env=[{"name": "LITERAL", "value": "in-the-spec"}])
     token = namespace.token("default")
     wait_until(lambda: attempt(namespace, token, "other", {}) == ANOTHER_POD, "the policy to be enforced")
     return namespace
@@ -170,7 +169,7 @@ def test_a_job_changes_nothing_of_its_own_pod_but_our_conditions(granted):
 
 
 def test_a_terminating_pod_still_reports_but_cannot_drop_its_finalizer(granted):
-    manifest = pod("own", ["true"], schedulerName="none")
+    manifest = unscheduled_pod("own")
     manifest["metadata"]["finalizers"] = ["example.com/hold"]
     granted.apply(manifest)
     token = bound_token(granted, "own")
@@ -183,13 +182,13 @@ def test_a_terminating_pod_still_reports_but_cannot_drop_its_finalizer(granted):
 
 
 def test_no_token_but_its_own_reaches_a_pod(granted, new_namespace):
-    unscheduled_pod(granted, "own")
-    secret = {"apiVersion": "v1", "kind": "Secret"}
-    granted.apply({**secret, "metadata": {"name": "other"}})
+    add_pod(granted, "own")
+    granted.apply(secret("other"))
+    reference = {"apiVersion": "v1", "kind": "Secret", "name": "other"}
     tokens = {
         "another pod's": bound_token(granted, "own"),
         "unbound": granted.token("default"),
-        "bound to a Secret": granted.token("default", boundObjectRef={**secret, "name": "other"}),
+        "bound to a Secret": granted.token("default", boundObjectRef=reference),
     }
     before = granted.get("Pod", "other")
     for token in tokens.values():
@@ -204,7 +203,7 @@ def test_no_token_but_its_own_reaches_a_pod(granted, new_namespace):
         with pytest.raises(ApiError, match=r"^403: .* cannot (get|update|delete) resource"):
             granted.request(method, granted.path("Pod", "other", subresource), token=tokens["another pod's"])
     elsewhere = new_namespace()
-    unscheduled_pod(elsewhere, "own")
+    add_pod(elsewhere, "own")
     assert attempt(elsewhere, tokens["another pod's"], "own", conditions({})) == NO_RIGHT
 
 
@@ -239,7 +238,7 @@ def test_the_policy_follows_the_role_and_leaves_other_rights_alone(granted, rele
     token = granted.token("kube-mode")
     wait_until(lambda: attempt(granted, token, "other", label) != NO_RIGHT, "the binding to take effect")
     assert attempt(granted, token, "other", label) == ANOTHER_POD
-    granted.request("POST", granted.path("Pod"), pod("step", ["true"], schedulerName="none"), token=token)
+    granted.request("POST", granted.path("Pod"), unscheduled_pod("step"), token=token)
     granted.request("PATCH", granted.path("Pod", "step"), label, PATCH_TYPES["merge"], token)
     granted.request("DELETE", granted.path("Pod", "step"), token=token)
     assert granted.get("Pod", "step") is None
@@ -264,7 +263,7 @@ def trying_throughout(namespace, name) -> Iterator[Counter]:
 
 
 def test_the_grant_never_stands_without_the_policy(release, namespace):
-    unscheduled_pod(namespace, "other")
+    add_pod(namespace, "other")
     token = namespace.token("default")
 
     def settles_at(outcome):
@@ -299,7 +298,7 @@ def test_a_policy_that_the_cluster_refuses_leaves_no_grant(release, namespace, c
     )
 
     assert "noSuchFunction" in result.stderr
-    unscheduled_pod(namespace, "other")
+    add_pod(namespace, "other")
     assert attempt(namespace, namespace.token("default"), "other", {}) == NO_RIGHT
 
 

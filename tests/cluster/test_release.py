@@ -6,10 +6,9 @@ import re
 import subprocess
 import tarfile
 
-from support.cluster import BINARY, RELEASE_ARCHIVE, RELEASE_IMAGE, ROOT
+from support.project import BINARY, RELEASE_ARCHIVE, RELEASE_IMAGE, ROOT, VERSION
 
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
-VERSION = RELEASE_IMAGE.split(":")[1]
 
 
 def output(*command, **options):

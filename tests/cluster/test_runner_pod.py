@@ -5,7 +5,8 @@ import pytest
 from support.chart import grant_conditions
 from support.cluster import TEST_IMAGE, pod
 from support.kube_api import condition, container_status
-from support.supervised import LISTENING, STAMP, Message
+from support.runner_text import JOB_FAILED, JOB_STARTED, JOB_SUCCEEDED, LISTENING
+from support.supervised import Message
 from support.waiting import wait_until
 
 REGISTERED, BUSY, HEALTHY = (f"runner-supervisor/{name}" for name in ("Registered", "Busy", "Healthy"))
@@ -14,7 +15,6 @@ PROBE = {
     "periodSeconds": 1,
     "timeoutSeconds": 10,
 }
-COMPLETED = f"{STAMP}: Job build completed with result"
 
 
 def worker(body):
@@ -24,7 +24,7 @@ def worker(body):
 
 
 UNTIL_TOLD = worker("until [ -e /tmp/finish ]; do sleep 0.2; done")
-JOB = f"echo '{LISTENING}'; echo '{STAMP}: Running job: build'; {UNTIL_TOLD}; echo '{COMPLETED}: Succeeded'"
+JOB = f"echo '{LISTENING}'; echo '{JOB_STARTED}'; {UNTIL_TOLD}; echo '{JOB_SUCCEEDED}'"
 
 
 def run(*command, flags=()):
@@ -164,7 +164,7 @@ def test_a_job_that_outlasts_the_grace_period_is_interrupted_by_name(granted):
 
 def test_a_worker_that_the_kernel_kills_is_oom_killed(namespace):
     glutton = worker('x=x; while :; do x="$x$x"; done')
-    script = f"echo '{LISTENING}'; echo '{STAMP}: Running job: build'; {glutton}; echo '{COMPLETED}: Failed'"
+    script = f"echo '{LISTENING}'; echo '{JOB_STARTED}'; {glutton}; echo '{JOB_FAILED}'"
     namespace.apply(
         pod("p", run("sh", "-c", script), container={"resources": {"limits": {"memory": "48Mi"}}})
     )

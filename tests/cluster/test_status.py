@@ -7,9 +7,11 @@ import subprocess
 
 import pytest
 
-from support import pools
-from support.cluster import BINARY, pod
-from support.pools import PARKED, STATE, RunnerDeployment, ScaleSet, owned_by, start_controller
+from support import pools, statuses
+from support.cluster import pod, unscheduled_pod
+from support.controller import start_controller
+from support.pools import PARKED, STATE, RunnerDeployment, ScaleSet, owned_by
+from support.project import BINARY
 
 pytestmark = pytest.mark.usefixtures("arc_crds")
 
@@ -27,7 +29,7 @@ def states(pool):
 
 
 def add_listener(home, pool, shape, name="listener"):
-    listener = pod(name, ["true"], schedulerName="none")
+    listener = unscheduled_pod(name)
     listener["metadata"]["labels"] = {
         "app.kubernetes.io/component": "runner-scale-set-listener",
         "actions.github.com/scale-set-name": pool.name,
@@ -37,11 +39,11 @@ def add_listener(home, pool, shape, name="listener"):
     home.patch("Pod", name, {"status": shape}, "status")
 
 
-READY = pools.running({"type": "Ready", "status": "True"}, ready=True)
+READY = statuses.running({"type": "Ready", "status": "True"}, ready=True)
 
 
 def test_a_broken_runner_on_the_kubelet_shows_its_reason_there_and_in_saved_output(namespace):
-    pools.grant_conditions(namespace)
+    pools.add_runner_account(namespace)
     ScaleSet(namespace, size=1).add_runner("broken", pools.replaying("config-404-then-loop.2279-runsvc"))
     namespace.wait_condition("broken", "runner-supervisor/Healthy", "False")
     screen = status(namespace).stdout
@@ -56,19 +58,19 @@ def test_every_runner_of_a_scale_set_is_counted_once_in_its_state(namespace):
     pool = ScaleSet(namespace, size=7)
     pool.add_set("old-set", 0, pool.credentials)
     namespace.patch(pool.kind, pool.name, {"spec": {"maxRunners": 20}})
-    pool.add_runner("busy", pools.busy())
-    pool.add_runner("busy-by-arc", pools.running(), {"jobId": "1"})
-    pool.add_runner("idle", pools.listening())
-    pool.add_runner("unsupervised", pools.running())
-    pool.add_runner("stalled", pools.stalled())
+    pool.add_runner("busy", statuses.busy())
+    pool.add_runner("busy-by-arc", statuses.running(), {"jobId": "1"})
+    pool.add_runner("idle", statuses.listening())
+    pool.add_runner("unsupervised", statuses.running())
+    pool.add_runner("stalled", statuses.stalled())
     pool.add_runner("pending", {"phase": "Pending"})
     pool.add_runner("podless", None)
-    pool.add_runner("dead", pools.verdict())
+    pool.add_runner("dead", statuses.verdict())
     pool.add_runner("parked", None, {"phase": "Failed", "reason": "DiskFull", "message": "no room"})
     namespace.patch(pool.runner_kind, "parked", {"metadata": {"labels": {PARKED: "true"}}})
-    pool.add_runner("done", pools.exited(0))
-    pool.add_runner("leaving", pools.listening())
-    pool.add_runner("draining", pools.busy())
+    pool.add_runner("done", statuses.exited(0))
+    pool.add_runner("leaving", statuses.listening())
+    pool.add_runner("draining", statuses.busy())
     for name in ("leaving", "draining"):
         namespace.delete(pool.runner_kind, name)
     [shown] = listed(namespace).values()
@@ -92,7 +94,7 @@ def test_every_runner_of_a_scale_set_is_counted_once_in_its_state(namespace):
 
 def test_legacy_pools_take_their_maximum_from_the_autoscaler(namespace):
     deployment = RunnerDeployment(namespace, size=1)
-    deployment.add_runner("worker", pools.busy())
+    deployment.add_runner("worker", statuses.busy())
     scaling = {"scaleTargetRef": {"name": deployment.name}, "maxReplicas": 1}
     deployment.make("HorizontalRunnerAutoscaler", "scaler", scaling)
     owner = deployment.make("RunnerSet", "stateful", {})
@@ -118,7 +120,7 @@ def test_legacy_pools_take_their_maximum_from_the_autoscaler(namespace):
 def test_arcs_listener_is_found_in_another_namespace(namespace, new_namespace):
     system = new_namespace()
     add_listener(system, ScaleSet(namespace, "served"), READY, "good")
-    stuck = pools.running(state={"waiting": {"reason": "ImagePullBackOff"}}) | {"phase": "Pending"}
+    stuck = statuses.running(state={"waiting": {"reason": "ImagePullBackOff"}}) | {"phase": "Pending"}
     add_listener(system, ScaleSet(namespace, "unserved"), stuck, "bad")
     ScaleSet(namespace, "forgotten")
     add_listener(system, ScaleSet(system, "forgotten"), READY, "namesake")
@@ -135,7 +137,7 @@ def test_the_controllers_breaker_and_latest_failure_outlive_the_pods(namespace):
     pool = ScaleSet(namespace)
     start_controller(namespace, "--breaker-threshold=2")
     for name in ("first", "second"):
-        pool.add_runner(name, pools.verdict())
+        pool.add_runner(name, statuses.verdict())
     pool.wait_breaker("open")
     namespace.delete("Pod", gracePeriodSeconds=0)
     shown = listed(namespace)["pool"]
@@ -178,7 +180,7 @@ def on_a_terminal(namespace, **variables):
 
 def test_colour_is_only_for_a_terminal_and_never_a_jobs_to_choose(namespace):
     pool = ScaleSet(namespace)
-    pool.add_runner("dead", pools.exited(70, "DiskFull: \x1b[2Jno\x07 room\nphase: starting\n"))
+    pool.add_runner("dead", statuses.exited(70, "DiskFull: \x1b[2Jno\x07 room\nphase: starting\n"))
     ScaleSet(namespace, "odd")
     forged = json.dumps({"lastFailure": {"reason": "X\x1b[2J", "summary": "\x1b]0;title\x07y"}})
     namespace.patch(pool.kind, "odd", {"metadata": {"annotations": {STATE: forged}}})
@@ -221,7 +223,7 @@ def write_kubeconfig(namespace, path, token):
 
 
 def test_a_user_with_rights_in_one_namespace_sees_what_they_may(namespace, tmp_path):
-    ScaleSet(namespace).add_runner("idle", pools.listening())
+    ScaleSet(namespace).add_runner("idle", statuses.listening())
     rule = {"apiGroups": ["", pools.SCALE_SETS], "resources": ["*"], "verbs": ["list"]}
     namespace.service_account("viewer", [rule])
     run = write_kubeconfig(namespace, tmp_path / "config", namespace.token("viewer"))

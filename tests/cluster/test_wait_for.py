@@ -5,14 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from support import pools
 from support.cluster import TEST_IMAGE, pod
 from support.endpoints import unix_server
+from support.runner_text import LISTENING
 
 HEALTHY = "runner-supervisor/Healthy"
 REGISTERED = "runner-supervisor/Registered"
-LISTENER = """
-echo '2026-01-02 15:04:05Z: Listening for Jobs'; trap 'exit 0' INT TERM; while :; do sleep 1 & wait $!; done
-"""
 
 
 @pytest.fixture
@@ -24,14 +23,12 @@ def socket_folder(cluster):
 
 
 def test_a_runner_waits_for_docker_and_fails_when_it_goes_for_good(namespace, socket_folder):
-    namespace.service_account(
-        "runner", [{"apiGroups": [""], "resources": ["pods/status"], "verbs": ["patch"]}]
-    )
+    pools.add_runner_account(namespace)
     flags = ["--wait-for=docker:/dind/docker.sock", "--hang-timeout=2s", "--hold=0"]
     namespace.apply(
         pod(
             "runner",
-            ["runner-supervisor", "run", *flags, "--", "sh", "-c", LISTENER],
+            ["runner-supervisor", "run", *flags, "--", *pools.PRINT_AND_WAIT, LISTENING],
             {"volumeMounts": [{"name": "dind", "mountPath": "/dind"}]},
             volumes=[{"name": "dind", "hostPath": {"path": str(socket_folder)}}],
             serviceAccountName="runner",

@@ -1,8 +1,6 @@
 """Failed allocations. The static build fails those of libcurl, OpenSSL and musl too; the sanitized one fails
 only ours and cJSON's, but notices a leak or a bad pointer on the way out."""
 
-import base64
-import json
 import os
 import random
 import shutil
@@ -10,19 +8,21 @@ import shutil
 import pytest
 
 from support.injector import INJECTED
-from support.supervised import LISTENING, NOT_CONFIGURED, RECORDINGS, STAMP
+from support.runner_text import (
+    JIT_VARIABLE,
+    JOB_STARTED,
+    JOB_SUCCEEDED,
+    LISTENING,
+    NOT_CONFIGURED,
+    RECORDINGS,
+    jit_config,
+)
 from support.waiting import wait_until
 
 SHARDS = 4
 SAMPLE = {"static": 40, "sanitize": 10}
-JOB = [LISTENING, f"{STAMP}: Running job: build", f"{STAMP}: Job build completed with result: Succeeded"]
-
-
-def encode(value):
-    return base64.b64encode(json.dumps(value).encode()).decode()
-
-
-VARIABLES = {"ACTIONS_RUNNER_INPUT_JITCONFIG": encode({".runner": encode({"ephemeral": True})})}
+JOB = [LISTENING, JOB_STARTED, JOB_SUCCEEDED]
+VARIABLES = {JIT_VARIABLE: jit_config({".runner": {"ephemeral": True}})}
 
 
 def saying(*lines, then):

@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 from support.injector import INJECTED
-from support.supervised import LISTENING, NOT_CONFIGURED, STAMP
+from support.isolation import unshare
+from support.procfs import descriptors, peak_kilobytes, processor_seconds
+from support.runner_text import LISTENING, NOT_CONFIGURED, STAMP
 from support.waiting import wait_until
 
 FORWARDED = [signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGRTMIN + 3]
@@ -72,12 +74,9 @@ def test_a_sidecar_keeps_watch_under_a_storm_of_signals(supervise, runner):
 def small_disk(tmp_path):
     """A mount that is seen only through the process that holds it, so that none can be left behind."""
     script = 'mount -t tmpfs -o size=256k tmpfs "$1" && echo mounted && read _'
-    command = ["unshare", *([] if os.geteuid() == 0 else ["--map-root-user"]), "--mount", "sh", "-c", script]
-    with subprocess.Popen(
-        [*command, "sh", tmp_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as holder:
-        if not holder.stdout.readline():
-            pytest.skip("this machine cannot make a mount namespace")
+    command = [*unshare("--mount"), "sh", "-c", script, "sh", tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"mounted\n"
         disk = Path(f"/proc/{holder.pid}/root{tmp_path}")
         (disk / "termination-log").touch()
         yield disk
@@ -139,15 +138,9 @@ def no_descriptors(process):
     """The limit stays above the number that are open, which poll() insists on."""
     pid = process.popen.pid
     before = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    taken = {int(name) for name in os.listdir(f"/proc/{pid}/fd")}
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (min(set(range(99)) - taken), before[1]))
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (min(set(range(99)) - descriptors(pid)), before[1]))
     yield
     resource.prlimit(pid, resource.RLIMIT_NOFILE, before)
-
-
-def processor_seconds(process):
-    fields = Path(f"/proc/{process.popen.pid}/stat").read_text().rsplit(") ", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def test_with_no_descriptor_left_an_unseen_job_is_not_taken_for_none(supervise, runner, api):
@@ -169,9 +162,9 @@ def test_with_no_descriptor_left_a_waiting_probe_does_not_make_it_spin(supervise
     with socket.socket(socket.AF_UNIX) as probe:
         with no_descriptors(process):
             probe.connect(f"\0{process.environment['RUNNER_SUPERVISOR_SOCKET']}")
-            before = processor_seconds(process)
+            before = processor_seconds(process.popen.pid)
             time.sleep(2)
-            assert processor_seconds(process) - before < 0.03
+            assert processor_seconds(process.popen.pid) - before < 0.03
         assert probe.recv(100) == b"ready"
 
 
@@ -239,8 +232,7 @@ def test_an_endless_line_passes_through_in_fixed_memory(supervise, command):
         command, "--", "sh", "-c", script, stdout=subprocess.DEVNULL, binary=INJECTED["static"]
     )
     process.wait_for_output("written")
-    status = Path(f"/proc/{process.popen.pid}/status").read_text()
-    assert int(status.split("VmHWM:")[1].split()[0]) < 4096
+    assert peak_kilobytes(process.popen.pid) < 4096
 
 
 def test_hundreds_of_logs_and_a_huge_one_hide_no_new_line(supervise, runner):

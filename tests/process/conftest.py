@@ -1,11 +1,10 @@
 """Fixtures for the tests that run the binary as a process."""
 
-import os
-import subprocess
-
 import pytest
 
-from support.supervised import Runner, Supervised
+from support.isolation import unshare
+from support.scripted_runner import Runner
+from support.supervised import Supervised
 
 
 @pytest.fixture
@@ -34,16 +33,7 @@ def runner(tmp_path):
 @pytest.fixture(scope="session")
 def as_pid_1():
     """A prefix that starts a command as PID 1 of a new namespace."""
-    prefix = [
-        "unshare",
-        *([] if os.geteuid() == 0 else ["--map-root-user"]),
-        "--pid",
-        "--kill-child",
-        "--mount-proc",
-    ]
-    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
-        pytest.skip("this machine cannot make a PID namespace")
-    return prefix
+    return unshare("--pid", "--kill-child", "--mount-proc")
 
 
 @pytest.fixture

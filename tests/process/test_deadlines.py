@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from support.supervised import LISTENING, NOT_CONFIGURED, RECORDINGS, REPLAY, STAMP, is_alive, record
+from support.procfs import is_alive
+from support.runner_text import LISTENING, NOT_CONFIGURED, RECORDINGS, REPLAY, STAMP, record
 from support.waiting import wait_until
 
 REFUSED = f"{STAMP}: Runner connect error: Connection refused (h:443). Retrying until reconnected."

@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from support.supervised import STAMP, is_alive
+from support.procfs import is_alive
+from support.runner_text import JOB_SUCCEEDED
 from support.waiting import wait_until
 
 LAUNCHERS = ["plain", "trap", "service", "legacy", "bare"]
@@ -100,7 +101,7 @@ def test_a_job_that_starts_after_the_interrupt_is_not_killed(listening, runner):
 
 def test_a_forged_completion_does_not_end_the_drain(listening, runner):
     process = listening("plain", "--drain-timeout", "1h")
-    runner.do("job", f"out {STAMP}: Job build completed with result: Succeeded")
+    runner.do("job", f"out {JOB_SUCCEEDED}")
     process.signal()
     assert process.stays_up(7)
     assert runner.events == ["started"]

@@ -1,6 +1,5 @@
 """`explain`: the verdict for a saved log or pod, however it was saved."""
 
-import csv
 import gzip
 import json
 import os
@@ -10,14 +9,14 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from support.cluster import BINARY, ROOT
+from support import runner_text
+from support.project import BINARY
+from support.runner_text import EXPECTATIONS, RECORDINGS
 
-RECORDINGS = ROOT / "tests/recordings"
-with (RECORDINGS / "expected.tsv").open() as table:
-    EXPECTED = {row["recording"]: row["reason"].split("|") for row in csv.DictReader(table, delimiter="\t")}
+EXPECTED = {row["recording"]: row["reason"].split("|") for row in EXPECTATIONS}
 
 LISTENING = "2026-01-02 10:00:00Z: Listening for Jobs\n"
-NOT_CONFIGURED = "An error occurred: Not configured. Run config.(sh/cmd) to configure the runner.\n"
+NOT_CONFIGURED = runner_text.NOT_CONFIGURED + "\n"
 CLEAN_EXIT = (
     "Runner listener exit with 0 return code, stop the service, no retry needed.\nExiting runner...\n"
 )

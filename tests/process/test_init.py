@@ -9,8 +9,10 @@ import subprocess
 
 import pytest
 
-from support.cluster import BINARY
-from support.supervised import EMULATED, LISTENING, NOT_CONFIGURED, descendants, is_alive
+from support.procfs import descendants, is_alive
+from support.project import BINARY
+from support.runner_text import LISTENING, NOT_CONFIGURED
+from support.supervised import EMULATED
 from support.waiting import wait_until
 
 IDLE = f"echo '{LISTENING}'"

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.cluster import BINARY, ROOT
+from support.project import BINARY, ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")]
 

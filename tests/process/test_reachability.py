@@ -1,11 +1,7 @@
 """When registration stalls, the supervisor says why the runner cannot reach GitHub."""
 
-import base64
 import json
-import os
 import socket
-import subprocess
-import sys
 import time
 from email.utils import formatdate
 
@@ -13,7 +9,8 @@ import pytest
 
 from support.certificates import DAY, Authority
 from support.endpoints import Proxy, WebServer
-from support.supervised import LISTENING, STAMP, record
+from support.isolation import with_name_server
+from support.runner_text import JIT_VARIABLE, LISTENING, STAMP, jit_config, record
 from support.waiting import wait_until
 
 TOKEN = "the-runners-own-token"
@@ -34,15 +31,10 @@ def stranger(tmp_path_factory):
     return Authority(tmp_path_factory.mktemp("trust") / "stranger")
 
 
-def encode(value):
-    return base64.b64encode(json.dumps(value).encode()).decode()
-
-
-def jit_config(url, token_url=None):
+def registered_at(url, token_url=None):
     settings = {"ServerUrlV2": url, "UseV2Flow": "True"}
     credentials = {"Data": {"token": TOKEN, "AuthorizationUrl": token_url or url}}
-    files = {".runner": encode(settings), ".credentials": encode(credentials)}
-    return {"ACTIONS_RUNNER_INPUT_JITCONFIG": encode(files)}
+    return {JIT_VARIABLE: jit_config({".runner": settings, ".credentials": credentials})}
 
 
 def trusting(authority):
@@ -82,7 +74,7 @@ def stall(supervise, runner, stranger):
 )
 def test_a_servers_answer_gives_the_reason(stall, serve, status, headers, skew, reason, words):
     server = serve(WebServer, status, headers | dated(skew))
-    message = stall(jit_config(server.url()))
+    message = stall(registered_at(server.url()))
     assert message.reason == reason
     assert f"127.0.0.1:{server.port}" in message.summary and words in message.summary
 
@@ -92,7 +84,7 @@ def test_a_servers_answer_gives_the_reason(stall, serve, status, headers, skew, 
 )
 def test_a_server_that_answers_is_not_blamed_and_gets_no_credentials(stall, serve, status, skew, age):
     server = serve(WebServer, status, dated(skew) | {"Age": str(age), "Location": "/login"})
-    message = stall(jit_config(server.url("me:letmein@127.0.0.1") + "/tenant?key=letmein"))
+    message = stall(registered_at(server.url("me:letmein@127.0.0.1") + "/tenant?key=letmein"))
     assert message.reason == "RegistrationTimeout"
     (request,) = server.requests
     first, *headers = request.strip().split("\r\n")
@@ -104,7 +96,7 @@ def test_the_token_server_is_checked_too(stall, serve):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{closed.getsockname()[1]}"
-        message = stall(jit_config(serve(WebServer).url(), token_url=f"http://{host}/token"))
+        message = stall(registered_at(serve(WebServer).url(), token_url=f"http://{host}/token"))
     assert (message.reason, message.summary) == (
         "GitHubUnreachable",
         f"cannot reach {host}: Connection refused",
@@ -133,7 +125,7 @@ def test_with_no_url_it_says_so(supervise, runner):
 
 def test_a_healthy_start_sends_no_request(supervise, runner, serve):
     server = serve(WebServer)
-    supervised = supervise("run", "--", *runner.launcher(), env=jit_config(server.url()))
+    supervised = supervise("run", "--", *runner.launcher(), env=registered_at(server.url()))
     runner.do("out √ Connected to GitHub", f"out {LISTENING}")
     supervised.wait_until_ready()
     assert supervised.stays_up(1)
@@ -145,7 +137,7 @@ def test_a_healthy_start_sends_no_request(supervise, runner, serve):
 def test_an_outage_is_named_at_the_first_connect_error_and_waited_out(supervise, runner, serve):
     server = serve(WebServer, 503)
     supervised = supervise(
-        "run", "--registration-timeout=1s", "--", *runner.launcher(), env=jit_config(server.url())
+        "run", "--registration-timeout=1s", "--", *runner.launcher(), env=registered_at(server.url())
     )
     runner.do(f"err {CONNECT_ERROR}")
     wait_until(lambda: "answered HTTP 503" in supervised.probe()[1], "the check's finding")
@@ -183,7 +175,7 @@ def test_a_bad_certificate_is_told_from_a_bad_clock(
     stall, serve, authority, certificate, skew, reason, words
 ):
     server = serve(WebServer, 404, dated(skew), authority.issue(**certificate))
-    message = stall(jit_config(server.url("git.localhost")) | trusting(authority))
+    message = stall(registered_at(server.url("git.localhost")) | trusting(authority))
     assert message.reason == reason
     assert f"git.localhost:{server.port}" in message.summary and words in message.summary
 
@@ -203,7 +195,7 @@ def test_a_private_ca_is_trusted_as_the_runner_would(stall, serve, authority, tm
     (folder / "any name").write_text(authority.certificate.read_text())
     server = serve(WebServer, certificate=authority.issue())
     message = stall(
-        jit_config(server.url()) | {name: value.format(folder=folder) for name, value in variables.items()}
+        registered_at(server.url()) | {name: value.format(folder=folder) for name, value in variables.items()}
     )
     assert message.reason == ("TLSFailure" if words else "RegistrationTimeout")
     assert (words or "") in message.summary
@@ -212,7 +204,7 @@ def test_a_private_ca_is_trusted_as_the_runner_would(stall, serve, authority, tm
 def test_a_server_that_speaks_no_tls_is_a_tls_failure(stall, serve):
     server = serve(WebServer)
     server.greeting = b"HTTP/1.1 400 Bad Request\r\n\r\n"
-    assert stall(jit_config(server.url().replace("http", "https"))).reason == "TLSFailure"
+    assert stall(registered_at(server.url().replace("http", "https"))).reason == "TLSFailure"
 
 
 @pytest.mark.parametrize(
@@ -232,7 +224,7 @@ def test_an_authenticating_proxy_with_its_own_ca(
     """The tunnel ends at a certificate from the proxy's CA, as it does where traffic is inspected."""
     server = serve(WebServer, certificate=authority.issue())
     proxy = serve(Proxy, f"me:{PASSWORD}", certificate=authority.issue() if proxy_speaks_tls else None)
-    env = jit_config(server.url("git.localhost")) | {"HTTPS_PROXY": proxy.url(f"{login}127.0.0.1")}
+    env = registered_at(server.url("git.localhost")) | {"HTTPS_PROXY": proxy.url(f"{login}127.0.0.1")}
     message = stall(env | (trusting(authority) if trusted else {}))
     assert message.reason == reason and words in message.summary
     if words:
@@ -249,7 +241,7 @@ def test_a_proxy_that_fails_is_blamed_whatever_the_scheme(stall, serve, scheme, 
         closed.bind(("127.0.0.1", 0))
         port = closed.getsockname()[1] if fault == "closed" else proxy.port
         message = stall(
-            jit_config(f"{scheme}://git.localhost:{proxy.port}") | {f"{scheme}_proxy": f"127.0.0.1:{port}"}
+            registered_at(f"{scheme}://git.localhost:{proxy.port}") | {f"{scheme}_proxy": f"127.0.0.1:{port}"}
         )
     assert message.reason == "ProxyFailure"
 
@@ -257,7 +249,7 @@ def test_a_proxy_that_fails_is_blamed_whatever_the_scheme(stall, serve, scheme, 
 @pytest.mark.parametrize(("status", "words"), [(403, "HTTP 403"), (None, "timed out")])
 def test_a_proxy_that_grants_no_tunnel_is_blamed(stall, serve, status, words):
     proxy = serve(Proxy, status=status)
-    message = stall(jit_config(f"https://git.localhost:{proxy.port}") | {"https_proxy": proxy.url()})
+    message = stall(registered_at(f"https://git.localhost:{proxy.port}") | {"https_proxy": proxy.url()})
     assert message.reason == "ProxyFailure" and words in message.summary
 
 
@@ -265,61 +257,30 @@ def test_no_proxy_in_the_env_file_goes_past_the_proxy(stall, serve, runner):
     server, proxy = serve(WebServer, 503), serve(Proxy)
     (runner.folder / ".env").write_text(f"no_proxy=a.localhost,git.localhost:{server.port}\r\n")
     assert (
-        stall(jit_config(server.url("git.localhost")) | {"http_proxy": proxy.url()}).reason
+        stall(registered_at(server.url("git.localhost")) | {"http_proxy": proxy.url()}).reason
         == "GitHubUnreachable"
     )
     assert proxy.connections == []
 
 
-# Runs a command where loopback is the only network, and $1/resolv.conf names the only resolver.
-ISOLATE = """
-ip link set lo up && mount --bind "$1/resolv.conf" /etc/resolv.conf &&
-  mount --bind "$1/nsswitch.conf" /etc/nsswitch.conf && shift && exec "$@"
-"""
-# Becomes the command, beside a name server that is "silent" or "denies" every name.
-NAME_SERVER = """
-import os, socket, sys
-server = socket.socket(type=socket.SOCK_DGRAM)
-server.bind(("127.0.0.1", 53))
-if os.fork():
-    os.execv(sys.argv[2], sys.argv[2:])
-while True:
-    query, client = server.recvfrom(512)
-    if sys.argv[1] == "denies":
-        server.sendto(query[:2] + bytes([0x81, 0x83]) + query[4:], client)
-"""
-
-
-@pytest.fixture
-def isolated(tmp_path):
-    (tmp_path / "resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:30\n")
-    (tmp_path / "nsswitch.conf").write_text("hosts: dns\n")
-    user = [] if os.geteuid() == 0 else ["--map-root-user"]
-    prefix = ["unshare", *user, "--net", "--mount", "sh", "-c", ISOLATE, "sh", tmp_path]
-    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
-        assert os.environ.get("CI") != "true", "CI must be able to make a network namespace"
-        pytest.skip("this machine cannot make a network namespace")
-    return [*prefix, sys.executable, "-c", NAME_SERVER]
-
-
-def test_a_name_that_does_not_resolve_is_a_dns_failure(stall, isolated):
-    message = stall(jit_config("https://git.invalid/"), prefix=[*isolated, "denies"])
+def test_a_name_that_does_not_resolve_is_a_dns_failure(stall, tmp_path):
+    message = stall(registered_at("https://git.invalid/"), prefix=with_name_server(tmp_path, "none"))
     assert (message.reason, message.summary) == ("DNSFailure", "cannot resolve git.invalid")
 
 
-def test_a_silent_name_server_is_a_dns_failure(stall, isolated):
+def test_a_silent_name_server_is_a_dns_failure(stall, tmp_path):
     # libcurl leaves the lookup's thread behind rather than wait for it, and with it the thread's memory.
-    env = jit_config("https://git.invalid/") | {"LSAN_OPTIONS": "detect_leaks=0"}
-    message = stall(env, prefix=[*isolated, "silent"])
+    env = registered_at("https://git.invalid/") | {"LSAN_OPTIONS": "detect_leaks=0"}
+    message = stall(env, prefix=with_name_server(tmp_path, "--silent", "options timeout:30"))
     assert (message.reason, message.summary) == (
         "DNSFailure",
         "cannot resolve git.invalid: no name server answers",
     )
 
 
-def test_a_proxy_whose_name_does_not_resolve_is_a_proxy_failure(stall, isolated):
+def test_a_proxy_whose_name_does_not_resolve_is_a_proxy_failure(stall, tmp_path):
     message = stall(
-        jit_config("https://git.invalid/") | {"https_proxy": "proxy.invalid:3128"},
-        prefix=[*isolated, "denies"],
+        registered_at("https://git.invalid/") | {"https_proxy": "proxy.invalid:3128"},
+        prefix=with_name_server(tmp_path, "none"),
     )
     assert message.reason == "ProxyFailure" and "proxy.invalid:3128" in message.summary

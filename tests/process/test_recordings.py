@@ -1,14 +1,10 @@
 """Every recording of the real runner gets its verdict, however its lines arrive."""
 
-import csv
 import sys
 
 import pytest
 
-from support.supervised import LISTENING, NOT_CONFIGURED, RECORDINGS, REPLAY
-
-with (RECORDINGS / "expected.tsv").open() as table:
-    ROWS = list(csv.DictReader(table, delimiter="\t"))
+from support.runner_text import EXPECTATIONS, LISTENING, NOT_CONFIGURED, RECORDINGS, REPLAY
 
 # Plays a recording with no pauses, and with each line changed by the expression in argv[2].
 MANGLER = """
@@ -48,7 +44,7 @@ def deadlines(row):
     return ["--registration-timeout", seconds, "--outage-timeout", seconds]
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row["recording"])
+@pytest.mark.parametrize("row", EXPECTATIONS, ids=lambda row: row["recording"])
 def test_a_recording_gets_its_verdict(supervise, row):
     recording = RECORDINGS / f"{row['recording']}.rec"
     check(supervise("run", *deadlines(row), "--", REPLAY, recording, env={"REPLAY_PAUSE": "0.05"}), row)
@@ -61,7 +57,7 @@ def test_every_recording_gets_its_verdict_when_mangled(supervise, mangling):
         player = [sys.executable, "-S", "-c", MANGLER, recording, *MANGLINGS[mangling]]
         return supervise("run", *deadlines(row), "--", *player)
 
-    rows = [row for row in ROWS if row["outcome"] != "alive"]
+    rows = [row for row in EXPECTATIONS if row["outcome"] != "alive"]
     for first in range(0, len(rows), 8):
         for process, row in [(start(row), row) for row in rows[first : first + 8]]:
             check(process, row)

@@ -1,20 +1,18 @@
 """`sidecar`, from the diagnostic log alone and with the runner's processes in view."""
 
-import os
 import shutil
-import signal
 
 import pytest
 
-from support.supervised import LISTENING, NOT_CONFIGURED, RECORDINGS, STAMP, descendants, record
+from support.runner_text import JOB_STARTED, JOB_SUCCEEDED, LISTENING, NOT_CONFIGURED, RECORDINGS, record
 
 STARTED = [
     record("Listener", "Runner is built for Linux"),
     record("CommandSettings", "Command 'run': 'True'"),
 ]
 IS_LISTENING = record("Terminal", f"WRITE LINE: {LISTENING}")
-JOB = record("Terminal", f"WRITE LINE: {STAMP}: Running job: build")
-COMPLETED = record("Terminal", f"WRITE LINE: {STAMP}: Job build completed with result: Succeeded")
+JOB = record("Terminal", f"WRITE LINE: {JOB_STARTED}")
+COMPLETED = record("Terminal", f"WRITE LINE: {JOB_SUCCEEDED}")
 
 
 def exited(code):
@@ -36,10 +34,6 @@ def write(diag, number, *lines, end="\n"):
 def sidecar(supervise, as_pid_1, diag):
     """Alone in its PID namespace, as in a pod without shareProcessNamespace."""
     return lambda *flags: supervise("sidecar", "--diag-dir", diag, *flags, prefix=as_pid_1)
-
-
-def terminate(process):
-    os.kill(descendants(process.popen.pid)[0], signal.SIGTERM)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +120,7 @@ def test_sigterm_ends_it_with_0_and_what_the_log_says(sidecar, diag, lines, reas
     process = sidecar()
     process.wait_until_ready()
     write(diag, 1, *lines)
-    terminate(process)
+    process.terminate_inside()
     assert process.outcome() == (0, reason)
 
 

@@ -11,7 +11,7 @@ import threading
 import pytest
 
 from support.certificates import Authority
-from support.cluster import BINARY
+from support.project import BINARY
 
 
 class EmptyLists(http.server.BaseHTTPRequestHandler):

@@ -1,11 +1,9 @@
 """`step`, `run --step`, and the secrets that steps print."""
 
-import base64
-import json
-
 import pytest
 
-from support.supervised import LISTENING, NOT_CONFIGURED, is_alive
+from support.procfs import is_alive
+from support.runner_text import JIT_VARIABLE, LISTENING, NOT_CONFIGURED, jit_config
 from support.waiting import wait_until
 
 
@@ -110,15 +108,11 @@ def test_the_registration_deadline_covers_the_steps(supervise):
     assert (process.message.fields["step"], process.message.fields["evidence"]) == ("slow", "busy")
 
 
-def encode(value):
-    return base64.b64encode(json.dumps(value).encode()).decode()
-
-
 KEY_PART = "c2VjcmV0LWtleS1tYXRlcmlhbC0wMTIzNDU2Nzg5"
-JIT_CONFIG = encode({".runner": encode({"agentId": 1}), ".credentials_rsaparams": encode({"d": KEY_PART})})
+JIT_CONFIG = jit_config({".runner": {"agentId": 1}, ".credentials_rsaparams": {"d": KEY_PART}})
 ENVIRONMENT = {
     "RUNNER_TOKEN": "plain-registration-value",
-    "ACTIONS_RUNNER_INPUT_JITCONFIG": JIT_CONFIG,
+    JIT_VARIABLE: JIT_CONFIG,
     "https_proxy": "http://user:pass%40phrase@127.0.0.1:9",
 }
 

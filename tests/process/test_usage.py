@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from support.cluster import BINARY, ROOT
-from support.supervised import NOT_CONFIGURED
+from support.project import BINARY, VERSION
+from support.runner_text import NOT_CONFIGURED
 
 
 def output_of(*arguments):
@@ -29,7 +29,7 @@ def test_the_version_names_the_libraries():
     lines = [line.split() for line in output_of("--version").splitlines()]
     assert [name for name, _ in lines] == ["runner-supervisor", "libcurl", "OpenSSL", "cJSON", "libev"]
     assert all(re.match(r"\d+\.\d+", version) for _, version in lines)
-    assert lines[0][1] == (ROOT / "VERSION").read_text().strip()
+    assert lines[0][1] == VERSION
 
 
 @pytest.mark.parametrize(

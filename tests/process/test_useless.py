@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from support.supervised import LISTENING, NOT_CONFIGURED, STAMP, is_alive, record
+from support.procfs import is_alive
+from support.runner_text import JOB_SUCCEEDED, LISTENING, NOT_CONFIGURED, STAMP, record
 from support.waiting import wait_until
 
 DEAD_REGISTRATION = (
@@ -119,7 +120,7 @@ def test_no_text_ends_a_runner_while_its_worker_lives(listening, runner):
     runner.do("job")
     assert process.stays_up(0.5)
     runner.do(
-        f"out {STAMP}: Job build completed with result: Succeeded",
+        f"out {JOB_SUCCEEDED}",
         f"err {NOT_CONFIGURED}",
         "err The runner no longer exists on the server. Cleaning up local configuration.",
         "out Exiting with unknown error code: 134",

@@ -10,8 +10,9 @@ from typing import Any
 
 import yaml
 
-from support.cluster import RELEASE_IMAGE, ROOT, Namespace
+from support.cluster import Namespace
 from support.kube_api import Object
+from support.project import RELEASE_IMAGE, ROOT
 
 CHART = ROOT / "k8s/chart"
 RELEASE = "runner-supervisor"

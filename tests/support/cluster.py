@@ -9,30 +9,27 @@ import socket
 import subprocess
 import tempfile
 import urllib.request
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 
 from support.kube_api import Api, ApiError, Connection, Object, condition, container_status
+from support.project import RELEASE_ARCHIVE, ROOT, Argument
+from support.runner_text import RECORDINGS, REPLAY
 from support.waiting import DEFAULT_TIMEOUT, wait_until
 
 T = TypeVar("T")
-Argument = str | Path
 
-ROOT = Path(__file__).resolve().parents[2]
 KUBE_NODE = ROOT / "tests/cluster/kube-node"
-BINARY = Path(os.environ.get("RUNNER_SUPERVISOR_TEST_BINARY", ROOT / "build/runner-supervisor"))
 NODE_IP = "10.244.0.1"
 
 BUSYBOX_IMAGE = "local/busybox:1"
 # busybox, with runner-supervisor and replay in /usr/local/bin and the recordings in /recordings.
 TEST_IMAGE = "local/runner:1"
-# What `make image` writes.
-RELEASE_IMAGE = f"runner-supervisor:{(ROOT / 'VERSION').read_text().strip()}"
-RELEASE_ARCHIVE = ROOT / "build/runner-supervisor-image.tar"
 
 CLONE_NEWNET = 0x40000000
 
@@ -174,6 +171,20 @@ class Cluster(Api):
                     lambda stored: condition(stored, "Established")["status"] == "True",
                 )
 
+    def restart_api(self, *kinds: str) -> None:
+        """Kills the API server, and waits until it lists these kinds again, which is after it says ready."""
+
+        def serves() -> bool:
+            try:
+                for kind in kinds:
+                    self.items(kind)
+            except ApiError:
+                return False
+            return True
+
+        kube_node(self.state, "restart-api")
+        wait_until(serves, f"the API server to serve {kinds} again")
+
     def load_image(self, name: str, files: Mapping[str, Path], busybox: bool = True) -> None:
         """Makes an image of files and folders, keyed by their path in it."""
         with tempfile.TemporaryDirectory() as folder:
@@ -192,8 +203,8 @@ class Cluster(Api):
     def load_project_images(self) -> None:
         files = {
             "/usr/local/bin/runner-supervisor": ROOT / "build/runner-supervisor",
-            "/usr/local/bin/replay": ROOT / "tests/support/replay",
-            "/recordings": ROOT / "tests/recordings",
+            "/usr/local/bin/replay": REPLAY,
+            "/recordings": RECORDINGS,
         }
         self.load_image(TEST_IMAGE, files)
         kube_node(self.state, "load", RELEASE_ARCHIVE)
@@ -203,6 +214,17 @@ class Cluster(Api):
         lines = (self.state / "log/audit.jsonl").read_text().split("\n")[:-1]
         entries = (json.loads(line) for line in lines if user in line)
         return [entry for entry in entries if entry["user"].get("username") == user]
+
+
+@contextmanager
+def own_cluster(folder: Path) -> Iterator[Cluster]:
+    """For whoever cannot share the one that tests/conftest.py starts."""
+    state = folder / "node"
+    try:
+        kube_node(state, "up")
+        yield Cluster(state)
+    finally:
+        kube_node(state, "down")
 
 
 class Namespace(Api):
@@ -328,3 +350,13 @@ def pod(name: str, command: Sequence[str], container: Object | None = None, **sp
         "metadata": {"name": name},
         "spec": {"restartPolicy": "Never", "containers": [runner], **spec},
     }
+
+
+def unscheduled_pod(name: str = "", container: Object | None = None, **spec: Any) -> Object:
+    """No scheduler or kubelet writes to it, so its status is the test's to set."""
+    return pod(name, ["true"], container, schedulerName="none", **spec)
+
+
+def secret(name: str, data: Mapping[str, str] | None = None, **metadata: Any) -> Object:
+    content = {"metadata": {"name": name, **metadata}, "stringData": dict(data or {})}
+    return {"apiVersion": "v1", "kind": "Secret", **content}

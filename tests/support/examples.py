@@ -13,8 +13,9 @@ from typing import Any
 import pytest
 
 from support.chart import documents, of_kind, with_libraries
-from support.cluster import BINARY, RELEASE_IMAGE, ROOT, Namespace
+from support.cluster import Namespace
 from support.kube_api import Object
+from support.project import BINARY, RELEASE_IMAGE, ROOT
 
 EXAMPLES = ROOT / "examples"
 STANDIN = ROOT / "tests/support/example_runner"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support.cluster import ROOT
+from support.project import ROOT
 
 INJECTED = {build: ROOT / "build/faults" / build / "runner-supervisor" for build in ("static", "sanitize")}
 

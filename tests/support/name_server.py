@@ -1,7 +1,8 @@
-"""Usage: name_server.py NAME COMMAND...
+"""Usage: name_server.py NAME|--silent COMMAND...
 
 For a network namespace of a test's own. While COMMAND runs, NAME is 127.0.0.1, where port 80 listens. Names
 under empty.test exist but have no address, as with some DNS hosts' zones, and no other name exists.
+With --silent, no question is answered.
 """
 
 import socket
@@ -35,6 +36,7 @@ def serve(server: socket.socket, known: str) -> None:
 if __name__ == "__main__":
     names = socket.socket(type=socket.SOCK_DGRAM)
     names.bind(("127.0.0.1", 53))
-    threading.Thread(target=serve, args=(names, sys.argv[1]), daemon=True).start()
+    if sys.argv[1] != "--silent":
+        threading.Thread(target=serve, args=(names, sys.argv[1]), daemon=True).start()
     with socket.create_server(("127.0.0.1", 80)):
         sys.exit(subprocess.call(sys.argv[2:]))

@@ -2,12 +2,9 @@
 ARC would. No finalizer is ever released here, so whatever goes away was let go by the controller."""
 
 import json
-from collections.abc import Sequence
-from datetime import datetime, timedelta, timezone
-from pathlib import Path
 from typing import Any
 
-from support.cluster import BINARY, Cluster, Namespace, NodeProcess, pod
+from support.cluster import Cluster, Namespace, pod, secret, unscheduled_pod
 from support.kube_api import Object
 from support.waiting import wait_until
 
@@ -28,32 +25,14 @@ LEGACY_LINKED_FINALIZER = "actions.summerwind.dev/linked-resources"
 STATE = "runner-supervisor/state"
 IGNORE = "runner-supervisor/ignore"
 PARKED = "runner-supervisor/parked"
-ACCOUNT = "controller"
 
-
-def _rule(group: str, resources: str, verbs: str) -> Object:
-    return {"apiGroups": [group], "resources": resources.split(), "verbs": verbs.split()}
-
-
-RULES = [
-    _rule("", "pods", "get list watch patch delete deletecollection"),
-    _rule("", "pods/status", "patch"),
-    _rule("", "nodes namespaces", "get"),
-    _rule(SCALE_SETS, "ephemeralrunners", "get list watch patch delete"),
-    _rule(SCALE_SETS, "ephemeralrunners/status", "patch"),
-    _rule(SCALE_SETS, "ephemeralrunnersets", "list watch"),
-    _rule(SCALE_SETS, "autoscalingrunnersets", "get list watch patch"),
-    _rule(LEGACY, "runners", "get list watch patch delete"),
-    _rule(LEGACY, "runnerreplicasets", "list watch"),
-    _rule(LEGACY, "runnerdeployments runnersets", "list watch patch"),
-    _rule("apps", "statefulsets", "get list watch delete"),
-    _rule("", "events", "get create patch"),
-    _rule("", "secrets", "get deletecollection"),
+# A command that prints its arguments, one to a line, and lives until it is asked to stop.
+PRINT_AND_WAIT = [
+    "sh",
+    "-c",
+    'printf "%s\\n" "$@"; trap "exit 0" INT TERM; while :; do sleep 1 & wait $!; done',
+    "sh",
 ]
-
-
-def rules_without(resource: str) -> list[Object]:
-    return [rule for rule in RULES if resource not in rule["resources"]]
 
 
 def _crd(group: str, kind: str) -> Object:
@@ -77,37 +56,6 @@ def install_crds(cluster: Cluster) -> None:
     cluster.install_crds(*(_crd(group, kind) for group, kinds in KINDS.items() for kind in kinds))
 
 
-def start_controller(
-    namespace: Namespace,
-    *flags: str,
-    rules: Sequence[Object] = tuple(RULES),
-    env: dict[str, str] | None = None,
-    wait: bool = True,
-    binary: Path = BINARY,
-) -> NodeProcess:
-    """Runs the controller on this namespace, with no more rights than `rules`."""
-    if namespace.get("ServiceAccount", ACCOUNT) is None:
-        namespace.service_account(ACCOUNT, rules, cluster_wide=True)
-    address = ["env", *(f"{name}={value}" for name, value in (env or {}).items())]
-    process = namespace.spawn(
-        *address, binary, "controller", "-n", namespace.name, "--metrics-address=:0", *flags, account=ACCOUNT
-    )
-    if wait:
-        process.wait_for_output("watching runners")
-    return process
-
-
-def writes(namespace: Namespace) -> list[str]:
-    """What the controller has changed or tried to, in order, as "verb resource[/subresource] name"."""
-    lines = []
-    for entry in namespace.cluster.audit(f"system:serviceaccount:{namespace.name}:{ACCOUNT}"):
-        if entry["verb"] not in ("get", "list", "watch"):
-            target = entry["objectRef"]
-            resource = "/".join(filter(None, [target["resource"], target.get("subresource")]))
-            lines.append(f"{entry['verb']} {resource} {target.get('name', '')}".strip())
-    return lines
-
-
 def our_events(namespace: Namespace, kind: str, name: str) -> list[Object]:
     return [
         event
@@ -127,80 +75,22 @@ def is_deleting(stored: Object | None) -> bool:
     return stored is None or "deletionTimestamp" in stored["metadata"]
 
 
-def ago(seconds: float) -> str:
-    return (datetime.now(timezone.utc) - timedelta(seconds=seconds)).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 def replaying(recording: str, *flags: str) -> Object:
-    """The spec of a pod that plays a recording under the supervisor, with the grant of `grant_conditions`."""
+    """The spec of a pod that supervises a recording, with the account of `add_runner_account`."""
     command = ["runner-supervisor", "run", *flags, "--", "replay", f"/recordings/{recording}.rec"]
     return pod("", command, serviceAccountName="runner")["spec"]
 
 
 def printing(*lines: str) -> Object:
     """The same for a runner that prints these lines and then waits."""
-    script = 'printf "%s\\n" "$@"; trap "exit 0" INT TERM; while :; do sleep 1 & wait $!; done'
-    command = ["runner-supervisor", "run", "--", "sh", "-c", script, "sh", *lines]
+    command = ["runner-supervisor", "run", "--", *PRINT_AND_WAIT, *lines]
     return pod("", command, serviceAccountName="runner")["spec"]
 
 
-LISTENING_LINE = "2026-01-02 15:04:05Z: Listening for Jobs"
-JOB_LINE = "2026-01-02 15:04:06Z: Running job: build"
-
-
-def grant_conditions(namespace: Namespace) -> None:
-    namespace.service_account("runner", [_rule("", "pods/status", "patch")])
-
-
-# Statuses for pods that no kubelet runs, where a test needs a state exactly, or needs many pods.
-
-
-def _condition(name: str, status: str, reason: str, message: str = "") -> Object:
-    return {
-        "type": f"runner-supervisor/{name}",
-        "status": status,
-        "reason": reason,
-        "message": message,
-        "lastTransitionTime": ago(0),
-    }
-
-
-def running(*conditions: Object, **container: Any) -> Object:
-    state = {"running": {"startedAt": ago(1)}}
-    runner = {"name": "runner", "image": "", "imageID": "", "ready": False, "restartCount": 0, "state": state}
-    return {"phase": "Running", "conditions": list(conditions), "containerStatuses": [runner | container]}
-
-
-def exited(code: int, message: str = "") -> Object:
-    end = {"exitCode": code, "reason": "Error", "message": message, "startedAt": ago(9), "finishedAt": ago(5)}
-    return running(state={"terminated": end}) | {"phase": "Failed" if code else "Succeeded"}
-
-
-def supervised(registered: bool, busy: bool, *healthy: str, **container: Any) -> Object:
-    """`healthy` is that condition's status, reason and message."""
-    return running(
-        _condition("Registered", str(registered), "Listening" if registered else "Registering"),
-        _condition("Busy", str(busy), "JobRunning" if busy else "Idle"),
-        _condition("Healthy", *(healthy or ("True", "Listening"))),
-        **container,
-    )
-
-
-def listening() -> Object:
-    return supervised(True, False)
-
-
-def busy() -> Object:
-    return supervised(True, True)
-
-
-def verdict(reason: str = "RegistrationRejected", runner: str = "stopped", is_busy: bool = False) -> Object:
-    return supervised(False, is_busy, "False", reason, f"it went wrong\nphase: registering\nrunner: {runner}")
-
-
-def stalled() -> Object:
-    return supervised(
-        False, False, "Unknown", "DNSFailure", "github.com does not resolve\nphase: registering"
+def add_runner_account(namespace: Namespace) -> None:
+    """Its pods may set their conditions. Unlike the chart's grant, it comes with no admission policy."""
+    namespace.service_account(
+        "runner", [{"apiGroups": [""], "resources": ["pods/status"], "verbs": ["patch"]}]
     )
 
 
@@ -234,7 +124,7 @@ class Pool:
         """`shape` is a pod's spec, which the kubelet runs, or the status of a pod that nothing runs."""
         name = owner["metadata"]["name"]
         is_status = "containers" not in shape
-        unscheduled = pod(name, ["true"], schedulerName="none", nodeName=node)["spec"]
+        unscheduled = unscheduled_pod(name, nodeName=node)["spec"]
         metadata |= {"name": name, "labels": self.pod_labels, "ownerReferences": owned_by(owner)}
         spec = unscheduled if is_status else shape
         stored = self.namespace.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
@@ -285,7 +175,7 @@ class ScaleSet(Pool):
         self.pod_labels = {**self.labels, "actions-ephemeral-runner": "True"}
         self.credentials = credentials or {"githubConfigSecret": "github"}
         if not credentials:
-            namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "github"}})
+            namespace.apply(secret("github"))
         annotations = {"runner-scale-set-id": "42"}
         self.stored = self.make(
             self.kind, name, self.credentials, annotations=annotations, finalizers=[POOL_FINALIZER]
@@ -342,11 +232,3 @@ class RunnerDeployment(Pool):
         stored = self.make(self.runner_kind, name, {}, self.set, labels=self.labels)
         self.add_pod(stored, shape, node, **pod_metadata)
         return stored
-
-
-def settle(namespace: Namespace, name: str = "marker") -> None:
-    """Returns once the controller has dealt with all that came before, so that a test can assert what it has
-    not done. It works in order, and a new dead runner takes it more steps than any other."""
-    markers = ScaleSet(namespace, f"{name}-pool")
-    markers.add_runner(name, verdict())
-    markers.wait_retired(name)

@@ -5,7 +5,6 @@ import ctypes
 import os
 import re
 import secrets
-import shutil
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -13,22 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from support.cluster import BINARY, ROOT
+from support.procfs import descendants, is_alive
+from support.project import BINARY, Argument
 from support.waiting import DEFAULT_TIMEOUT, wait_until
-
-RECORDINGS = ROOT / "tests/recordings"
-REPLAY = ROOT / "tests/support/replay"
-
-STAMP = "2026-01-02 03:04:05Z"
-LISTENING = f"{STAMP}: Listening for Jobs"
-NOT_CONFIGURED = "An error occurred: Not configured. Run config.(sh/cmd) to configure the runner."
 
 # qemu-user does not pass on the request to become a subreaper. The mark survives exec, so it is set
 # beforehand, and the warning is overlooked.
 EMULATED = "RUNNER_SUPERVISOR_TEST_EMULATED" in os.environ
 PR_SET_CHILD_SUBREAPER = 36
-
-Argument = str | Path
 
 
 @dataclass
@@ -55,23 +46,6 @@ class Message:
 def clean_environment() -> dict[str, str]:
     """Nothing that would point the binary at a cluster, a proxy or GitHub."""
     return {name: value for name, value in os.environ.items() if name == "PATH" or "SAN_OPTIONS" in name}
-
-
-def descendants(pid: int) -> list[int]:
-    found = []
-    # A process may end at any step, the listing of its threads included.
-    with contextlib.suppress(OSError):
-        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-            for child in map(int, listing.read_text().split()):
-                found += [child, *descendants(child)]
-    return found
-
-
-def is_alive(pid: int) -> bool:
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] != "Z"
-    except OSError:
-        return False
 
 
 class Supervised:
@@ -183,54 +157,3 @@ class Supervised:
                 except ProcessLookupError:
                     continue
         self.popen.wait()
-
-
-def record(source: str, message: str, prefix: str = "") -> str:
-    """A line of the diagnostic log; with the prefix "RUNNER ", as the official image prints it."""
-    return f"[{prefix}{STAMP} INFO {source}] {message}"
-
-
-class Runner:
-    """A copy of tests/support/runner, whose listener does as the test tells it."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        shutil.copytree(ROOT / "tests/support/runner", folder)
-        (folder / "_diag").mkdir()
-        (folder / "events").touch()
-        os.mkfifo(folder / "orders")
-        self._orders = os.open(folder / "orders", os.O_RDWR)
-        self._count = 0
-
-    def close(self) -> None:
-        os.close(self._orders)
-
-    def launcher(self, name: str = "plain") -> list[Argument]:
-        return (
-            [self.folder / "bin/Runner.Listener", "run"] if name == "bare" else [self.folder / "launch", name]
-        )
-
-    @property
-    def events(self) -> list[str]:
-        """What the listener did and suffered: `started`, `INT`, `job-finished`, `job-cancelled`..."""
-        return [line for line in (self.folder / "events").read_text().split() if not line.isdigit()]
-
-    def send(self, *orders: str) -> None:
-        os.write(self._orders, "".join(f"{order}\n" for order in orders).encode())
-
-    def do(self, *orders: str) -> None:
-        """Sends the orders, and waits until they have been carried out."""
-        self._count += 1
-        self.send(*orders, f"note {self._count}")
-        wait_until(lambda: str(self._count) in (self.folder / "events").read_text().split(), f"{orders}")
-
-    def listen(self, ephemeral: bool = True) -> None:
-        (self.folder / ".runner").write_text('\ufeff{"ephemeral": true}' if ephemeral else "{}")
-        self.do(f"out {LISTENING}")
-
-    def log(self, source: str, message: str) -> None:
-        with (self.folder / "_diag/Runner_20260102-030405-utc.log").open("a") as log:
-            print(record(source, message), file=log)
-
-    def pid(self, name: str) -> int:
-        return int((self.folder / f"{name}.pid").read_text())

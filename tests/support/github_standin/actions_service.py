@@ -11,13 +11,10 @@ from typing import Any
 from support.github_standin.runner_service import runner_settings
 from support.github_standin.state import REGISTRATION_TOKEN, Runner, State
 from support.github_standin.web import Request, Response, Route
+from support.runner_text import jit_config
 
 SETS = "/_apis/runtime/runnerscalesets"
 AGENTS = "/_apis/distributedtask/pools/0/agents"
-
-
-def _encode(value: Any) -> str:
-    return base64.b64encode(json.dumps(value).encode()).decode()
 
 
 def _unsigned_token(claims: dict[str, Any]) -> str:
@@ -87,8 +84,8 @@ class ActionsService:
         if self._state.runner_named(name):
             return _exception(409, "AgentExistsException")
         runner = self._state.add_runner(name, int(set_id))
-        files = {".runner": _encode(runner_settings(self._state, runner)), ".credentials": _encode({})}
-        return Response(200, {"runner": _reference(runner), "encodedJITConfig": _encode(files)})
+        files = {".runner": runner_settings(self._state, runner), ".credentials": {}}
+        return Response(200, {"runner": _reference(runner), "encodedJITConfig": jit_config(files)})
 
     def _statistics(self) -> dict[str, int]:
         jobs = self._state.open_jobs()

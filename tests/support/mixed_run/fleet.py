@@ -3,19 +3,18 @@
 That part never releases a doomed runner's finalizers, so only the controller can make one go away.
 """
 
-import base64
-import json
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from support import pools
-from support.cluster import ROOT, Namespace, pod
+from support.cluster import Namespace, pod, secret
 from support.github_standin import RUNNER_FOLDER, GitHubStandin
 from support.github_standin.runner_service import runner_settings
 from support.github_standin.state import Job, Runner
 from support.injector import INJECTED, Injector
 from support.kube_api import Object
+from support.runner_text import JIT_VARIABLE, RECORDINGS, REPLAY, jit_config
 
 IMAGE = "local/mixed-run:1"
 SUPERVISOR = ["runner-supervisor", "run", "--hold=2s"]
@@ -47,10 +46,6 @@ class Healthy:
     job: Job | None = None
 
 
-def _encode(value: object) -> str:
-    return base64.b64encode(json.dumps(value).encode()).decode()
-
-
 class Fleet:
     """`api` holds the variables that point the supervisors at the relay. They all share `clock`."""
 
@@ -69,14 +64,14 @@ class Fleet:
             IMAGE,
             {
                 "/usr/local/bin/runner-supervisor": INJECTED["static"],
-                "/usr/local/bin/replay": ROOT / "tests/support/replay",
-                "/recordings": ROOT / "tests/recordings",
+                "/usr/local/bin/replay": REPLAY,
+                "/recordings": RECORDINGS,
                 "/runner": RUNNER_FOLDER,
             },
         )
-        pools.grant_conditions(namespace)
+        pools.add_runner_account(namespace)
         credentials = {"githubConfigSecret": "github", "githubConfigUrl": github.repository_url}
-        namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "github"}})
+        namespace.apply(secret("github"))
         self.working = pools.ScaleSet(namespace, "working", 20, **credentials)
         self.legacy = pools.RunnerDeployment(namespace, "legacy", 20)
         self.broken = pools.ScaleSet(namespace, "broken", 20, **credentials)
@@ -86,8 +81,8 @@ class Fleet:
         registration = self.github.state.add_runner(f"{kind}-{self._made}")
         variables = dict(self._variables)
         if kind == "healthy":
-            settings = _encode(runner_settings(self.github.state, registration))
-            variables["ACTIONS_RUNNER_INPUT_JITCONFIG"] = _encode({".runner": settings})
+            settings = runner_settings(self.github.state, registration)
+            variables[JIT_VARIABLE] = jit_config({".runner": settings})
         container = {
             "image": IMAGE,
             "env": [{"name": name, "value": value} for name, value in variables.items()],

@@ -1,6 +1,5 @@
 """What goes wrong in a mixed run. Each fault is a generator: it begins, yields, and ends."""
 
-import contextlib
 import random
 import signal
 import threading
@@ -9,13 +8,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from support import api_faults, pools
+from support import api_faults
 from support.api_relay import Answer, Filter, Interceptor, Request
-from support.cluster import Namespace, NodeProcess, kube_node
+from support.cluster import Namespace, NodeProcess
+from support.controller import start_controller
 from support.github_standin import ACCESS_TOKEN, GitHubStandin
 from support.injector import INJECTED, Injector
-from support.kube_api import ApiError
-from support.waiting import wait_until
 
 Fault = Iterator[None]
 HOUR = 3600
@@ -67,7 +65,7 @@ class Weather:
         self.controller = self._start_controller()
 
     def _start_controller(self) -> NodeProcess:
-        return pools.start_controller(
+        return start_controller(
             self._namespace, *self._flags, env=self._variables, wait=False, binary=INJECTED["static"]
         )
 
@@ -93,14 +91,8 @@ class Weather:
         }
 
     def _restart_api(self) -> Fault:
-        kube_node(self._namespace.cluster.state, "restart-api")
-        wait_until(self._serves_runners, "the API server to serve ARC's kinds again")
+        self._namespace.cluster.restart_api("Pod", "EphemeralRunner", "Runner")
         yield
-
-    def _serves_runners(self) -> bool:
-        with contextlib.suppress(ApiError):
-            return all(self._namespace.items(kind) is not None for kind in ("EphemeralRunner", "Runner"))
-        return False
 
     def _black_hole(self) -> Fault:
         self._route.open.clear()
