@@ -9,6 +9,7 @@
 #include "base/duration.h"
 #include "base/http_easy.h"
 #include "base/text.h"
+#include "base/tls_memory.h"
 
 enum {
     IDLE_CONNECTION_LIMIT = 16
@@ -142,8 +143,10 @@ static int set_timer(CURLM *multi, long milliseconds, void *context) {
 
 static bool open_multi(struct http_client *client) {
     static bool initialised;
-    if (!initialised)
+    if (!initialised) {
+        tls_memory_install();
         initialised = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+    }
     if (client->multi != NULL || !initialised)
         return initialised;
     client->multi = curl_multi_init();

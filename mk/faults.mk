@@ -1,6 +1,6 @@
 # The static and the sanitized binary once more, with tests/faults/injector.c linked in.
 comma := ,
-INJECTOR_FLAGS := $(addprefix -Wl$(comma)--wrap=,malloc calloc realloc clock_gettime gettimeofday)
+INJECTOR_FLAGS := $(addprefix -Wl$(comma)--wrap=,malloc calloc realloc CRYPTO_set_mem_functions clock_gettime gettimeofday)
 INJECTED_SOURCES := $(SOURCES) tests/faults/injector.c
 INJECTED_STATIC := build/faults/static/runner-supervisor
 INJECTED_SANITIZE := build/faults/sanitize/runner-supervisor

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from process.conftest import as_pid_1, runner, supervise  # noqa: F401
+from process.conftest import as_pid_1, runner, serve, supervise  # noqa: F401
 from support.certificates import Authority
 from support.faulty_api import FaultyApi
 from support.injector import Injector

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from support.faulty_api import ACCEPT, HANG, POD, POD_UID, reply
+from support.scripted_runner import finish_job
 from support.waiting import wait_until
 
 PASSING = {
@@ -31,14 +32,6 @@ def start(supervise, runner, closed_api):
     return start
 
 
-def finish_job(process, runner, warnings=1):
-    runner.do("finish")
-    runner.send("exit 0")
-    assert process.outcome() == (0, "JobCompleted")
-    assert runner.events == ["started", "job-finished"]
-    assert len(process.warnings) == warnings, process.warnings
-
-
 @pytest.mark.parametrize("fault", [*PASSING, *LASTING])
 def test_a_fault_for_a_whole_life_costs_one_warning(start, runner, api, fault):
     api.answer = {**PASSING, **LASTING}[fault]
@@ -48,6 +41,7 @@ def test_a_fault_for_a_whole_life_costs_one_warning(start, runner, api, fault):
     runner.do("job")
     process.wait_until_ready()
     finish_job(process, runner)
+    assert len(process.warnings) == 1
 
 
 @pytest.mark.parametrize("fault", ["hang", "401", "429", "500", "cut-body"])
@@ -61,6 +55,7 @@ def test_a_write_that_may_fare_better_is_tried_again(start, runner, api, fault):
     api.answer = ACCEPT
     api.wait_for("Busy", "JobRunning")
     finish_job(process, runner)
+    assert len(process.warnings) == 1
 
 
 @pytest.mark.parametrize("fault", ["403", "uid-differs"])
@@ -75,6 +70,7 @@ def test_a_refusal_is_tried_again_only_at_the_next_change(start, runner, api, fa
     api.wait_for("Registered", "Listening")
     runner.do("job")
     finish_job(process, runner)
+    assert len(process.warnings) == 1
 
 
 def test_retries_back_off(start, api):
@@ -103,6 +99,7 @@ def test_a_network_that_comes_up_late_gets_the_present_state(start, runner, clos
     closed_api.open()
     assert closed_api.wait_for("Busy", "JobRunning").reason("Registered") == "Listening"
     finish_job(process, runner)
+    assert len(process.warnings) == 1
 
 
 def test_a_rotated_token_is_used_and_never_shown(start, runner, api):
@@ -112,7 +109,8 @@ def test_a_rotated_token_is_used_and_never_shown(start, runner, api):
     runner.listen()
     assert ".second\r\n" in api.wait_for("Registered", "Listening").head
     runner.do("job")
-    finish_job(process, runner, warnings=0)
+    finish_job(process, runner)
+    assert process.warnings == []
     assert "e30." not in process.stderr
 
 
@@ -126,6 +124,7 @@ def test_a_token_that_is_away_for_a_moment_loses_no_change(start, runner, api):
     api.rotate_token("second")
     api.wait_for("Busy", "JobRunning")
     finish_job(process, runner)
+    assert len(process.warnings) == 1
 
 
 @pytest.mark.parametrize(("name", "text"), [("token", ""), ("token", "opaque"), ("ca.crt", "no PEM")])
@@ -135,6 +134,7 @@ def test_an_unusable_account_costs_one_warning(start, runner, api, name, text):
     runner.listen()
     runner.do("job")
     finish_job(process, runner)
+    assert len(process.warnings) == 1
     assert api.patches == []
 
 

@@ -7,6 +7,8 @@ import shutil
 
 import pytest
 
+from support.certificates import Authority
+from support.endpoints import WebServer
 from support.injector import INJECTED
 from support.runner_text import (
     JIT_VARIABLE,
@@ -17,9 +19,12 @@ from support.runner_text import (
     RECORDINGS,
     jit_config,
 )
+from support.scripted_runner import finish_job
 from support.waiting import wait_until
 
-SHARDS = 4
+WHOLE_SWEEP = os.environ.get("SOAK_ALLOCATIONS") == "all"
+# A write that failed is tried again a second later, so the whole sweep mostly waits unless it is spread wide.
+SHARDS = 16 if WHOLE_SWEEP else 4
 SAMPLE = {"static": 40, "sanitize": 10}
 JOB = [LISTENING, JOB_STARTED, JOB_SUCCEEDED]
 VARIABLES = {JIT_VARIABLE: jit_config({".runner": {"ephemeral": True}})}
@@ -87,9 +92,39 @@ def test_any_one_allocation_may_fail_while_conditions_are_written(live, injector
     live(build, job, -1, api.environment)
     api.wait_for("Busy", "JobFinished")
     numbers = range(1 + shard, injector.allocations + 1, SHARDS)
-    count = len(numbers) if os.environ.get("SOAK_ALLOCATIONS") == "all" else SAMPLE[build]
+    count = len(numbers) if WHOLE_SWEEP else SAMPLE[build]
     for failing in random.Random(shard).sample(numbers, min(count, len(numbers))):
         live(build, job, failing, api.environment)
+
+
+@pytest.mark.parametrize("build", INJECTED)
+def test_conditions_are_written_though_openssl_gets_no_memory(supervise, runner, injector, api, build):
+    """It hangs or crashes if certain of its allocations fail, so base/tls_memory.c keeps a reserve."""
+    injector.starve_tls()
+    environment = {**injector.environment, **api.environment}
+    process = supervise("run", "--", *runner.launcher(), env=environment, binary=INJECTED[build])
+    runner.listen()
+    api.wait_for("Registered", "Listening")
+    runner.do("job")
+    api.wait_for("Busy", "JobRunning")
+    finish_job(process, runner)
+    assert process.warnings == [] and injector.failures > 1000
+
+
+@pytest.mark.parametrize("build", INJECTED)
+def test_the_check_of_the_network_needs_no_memory_for_openssl_either(
+    supervise, injector, serve, tmp_path, build
+):
+    """Here it is first used to read the trust store."""
+    authority = Authority(tmp_path / "authority")
+    server = serve(WebServer, 429, certificate=authority.issue())
+    injector.starve_tls()
+    trust = {"SSL_CERT_FILE": authority.certificate, "SSL_CERT_DIR": "/nonexistent"}
+    environment = {**injector.environment, **trust, "GITHUB_URL": server.url()}
+    deadlines = ["--registration-timeout=0.2s", "--outage-timeout=0.3s"]
+    process = supervise("run", *deadlines, "--", "sleep", "600", env=environment, binary=INJECTED[build])
+    assert process.outcome() == (70, "RateLimited")
+    assert injector.failures > 1000
 
 
 def test_a_job_and_its_drain_outlast_a_time_with_no_memory_at_all(supervise, runner, injector, api):
@@ -104,10 +139,7 @@ def test_a_job_and_its_drain_outlast_a_time_with_no_memory_at_all(supervise, run
     assert process.stays_up(1)
     injector.end_famine()
     api.wait_for("Busy", "JobRunning")
-    runner.do("finish")
-    runner.send("exit 0")
-    assert process.outcome() == (0, "JobCompleted")
-    assert runner.events == ["started", "job-finished"]
+    finish_job(process, runner)
 
 
 def test_a_log_that_began_while_there_was_no_memory_is_read_afterwards(supervise, runner, injector, as_pid_1):

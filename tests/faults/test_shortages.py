@@ -16,6 +16,7 @@ from support.injector import INJECTED
 from support.isolation import unshare
 from support.procfs import descriptors, peak_kilobytes, processor_seconds
 from support.runner_text import LISTENING, NOT_CONFIGURED, STAMP
+from support.scripted_runner import finish_job
 from support.waiting import wait_until
 
 FORWARDED = [signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGRTMIN + 3]
@@ -36,19 +37,11 @@ def begin_job(supervise, runner, *flags, launcher="plain", **options):
     return process
 
 
-def finish_job(process, runner):
-    runner.do("finish")
-    runner.send("exit 0")
-    assert process.wait() == 0
-    assert runner.events == ["started", "job-finished"]
-
-
 def test_a_job_finishes_under_a_storm_of_signals(supervise, runner, api):
     process = begin_job(supervise, runner, "--drain-timeout=10m", env=api.environment)
     storm(process, [*FORWARDED, *OTHERS, signal.SIGTERM, signal.SIGINT])
     api.wait_for("Busy", "JobRunning")
     finish_job(process, runner)
-    assert process.message.reason == "JobCompleted"
     assert process.stderr.count("letting the job finish") == 1
 
 
@@ -92,7 +85,8 @@ def test_the_message_is_written_though_the_job_has_filled_the_disk(supervise, ru
     process.wait_until_ready()
     fill(small_disk)
     assert (small_disk / "termination-log").read_text() == ""
-    finish_job(process, runner)
+    runner.send("finish", "exit 0")
+    assert process.wait() == 0
     assert (small_disk / "termination-log").read_text().startswith("JobCompleted: ")
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from support.procfs import is_alive
 from support.runner_text import JOB_SUCCEEDED
+from support.scripted_runner import finish_job
 from support.waiting import wait_until
 
 LAUNCHERS = ["plain", "trap", "service", "legacy", "bare"]
@@ -40,9 +41,7 @@ def test_a_busy_runner_finishes_its_job(listening, runner, launcher):
     assert process.stays_up(1.5)
     if launcher == "legacy":
         assert is_alive(runner.pid("dockerd"))
-    runner.send("finish", "exit 0")
-    assert process.outcome() == (0, "JobCompleted")
-    assert runner.events == ["started", "job-finished"]
+    finish_job(process, runner)
     if launcher == "legacy":
         assert not is_alive(runner.pid("dockerd"))
 

@@ -7,6 +7,7 @@ import pytest
 
 from support.procfs import is_alive
 from support.runner_text import JOB_SUCCEEDED, LISTENING, NOT_CONFIGURED, STAMP, record
+from support.scripted_runner import finish_job
 from support.waiting import wait_until
 
 DEAD_REGISTRATION = (
@@ -126,9 +127,7 @@ def test_no_text_ends_a_runner_while_its_worker_lives(listening, runner):
         "out Exiting with unknown error code: 134",
     )
     assert process.stays_up(8)
-    runner.send("finish", "exit 0")
-    assert process.outcome() == (0, "JobCompleted")
-    assert runner.events == ["started", "job-finished"]
+    finish_job(process, runner)
 
 
 def test_a_job_outlives_its_launcher(listening, runner):

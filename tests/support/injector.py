@@ -22,6 +22,15 @@ class Injector:
         """How many the last process to exit made."""
         return int((self.folder / "allocations").read_text())
 
+    @property
+    def failures(self) -> int:
+        """How many of them it was refused."""
+        return int((self.folder / "failures").read_text())
+
+    def starve_tls(self) -> None:
+        """OpenSSL gets nothing from malloc, in each process that starts from now on."""
+        (self.folder / "tls-famine").touch()
+
     def begin_famine(self) -> None:
         (self.folder / "famine").touch()
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from support.project import ROOT, Argument
 from support.runner_text import LISTENING, record
+from support.supervised import Supervised
 from support.waiting import wait_until
 
 
@@ -53,3 +54,10 @@ class Runner:
 
     def pid(self, name: str) -> int:
         return int((self.folder / f"{name}.pid").read_text())
+
+
+def finish_job(process: Supervised, runner: Runner) -> None:
+    """Lets the running job and then its runner end, and checks that nothing had disturbed them."""
+    runner.send("finish", "exit 0")
+    assert process.outcome() == (0, "JobCompleted")
+    assert runner.events == ["started", "job-finished"]
