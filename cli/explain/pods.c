@@ -77,11 +77,10 @@ static void read_piece(struct reading *reading, const struct kube_piece *piece) 
 static bool read_all(struct reading *reading, const char *text) {
     struct kube_splitter splitter = {0};
     for (size_t used = 0, length = strlen(text); used < length;) {
-        struct kube_piece piece;
+        CLEANUP(kube_piece_free) struct kube_piece piece;
         used += kube_splitter_feed(&splitter, text + used, length - used, &piece);
         if (piece.kind != KUBE_PIECE_NONE)
             read_piece(reading, &piece);
-        cJSON_Delete(piece.json);
     }
     /* Text after the last object, such as a pasted prompt, is no part of one. */
     bool whole = splitter.depth == 0;

@@ -45,12 +45,10 @@ static const struct {
 } verbs[] = {
     [KUBE_GET] = {.method = "GET"},
     [KUBE_CREATE] = {.method = "POST", .content_type = "Content-Type: application/json"},
-    [KUBE_REPLACE] = {.method = "PUT", .content_type = "Content-Type: application/json"},
     [KUBE_DELETE] = {.method = "DELETE", .content_type = "Content-Type: application/json"},
     [KUBE_MERGE_PATCH] = {.method = "PATCH", .content_type = "Content-Type: application/merge-patch+json"},
     [KUBE_STRATEGIC_PATCH] = {.method = "PATCH",
                               .content_type = "Content-Type: application/strategic-merge-patch+json"},
-    [KUBE_JSON_PATCH] = {.method = "PATCH", .content_type = "Content-Type: application/json-patch+json"},
 };
 
 static bool read_account_file(const struct kube_client *client, const char *name, struct buffer *out,
@@ -211,11 +209,10 @@ static void on_http_done(void *context, const struct http_response *response) {
     cJSON_Delete(answer.body);
 }
 
-/* Whether the query gives that parameter a value; `name` ends in "=". */
-static bool has_parameter(const char *query, const char *name) {
+static bool has_label_selector(const char *query) {
     for (const char *rest = query; rest != NULL; rest = strchr(rest, '&')) {
         rest += *rest == '&' ? 1 : 0;
-        const char *value = text_after(rest, name);
+        const char *value = text_after(rest, "labelSelector=");
         if (value != NULL && *value != '\0' && *value != '&')
             return true;
     }
@@ -225,15 +222,14 @@ static bool has_parameter(const char *query, const char *name) {
 static const char *accept_header(const struct kube_call *call) {
     if (!call->metadata_only)
         return "Accept: application/json";
-    /* A watch's events each hold one object, so only a plain list asks for the list type. */
-    if (call->verb == KUBE_GET && call->target.name == NULL && !has_parameter(call->query, "watch="))
+    if (call->target.name == NULL && call->verb != KUBE_CREATE)
         return "Accept: application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
     return "Accept: application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 }
 
 static bool build_url(const struct kube_client *client, const struct kube_call *call, struct buffer *url,
                       struct error *error) {
-    bool selective = call->verb == KUBE_DELETE && has_parameter(call->query, "labelSelector=");
+    bool selective = call->verb == KUBE_DELETE && has_label_selector(call->query);
     if (call->target.name == NULL && call->verb != KUBE_GET && call->verb != KUBE_CREATE && !selective)
         return error_set(error, EINVAL, "%s needs an object's name", verbs[call->verb].method);
     buffer_append_text(url, client->origin);

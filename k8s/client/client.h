@@ -27,7 +27,7 @@ enum kube_outcome {
     KUBE_UNAUTHORIZED,   /* 401 */
     KUBE_FORBIDDEN,      /* 403 */
     KUBE_EXPIRED,        /* 410 */
-    KUBE_INVALID,        /* any other 4xx: also a failed JSON Patch test, or a policy's denial */
+    KUBE_INVALID,        /* any other 4xx: also a policy's denial */
     KUBE_THROTTLED,      /* 429 */
     KUBE_UNAVAILABLE,    /* 5xx, no answer or an unreadable one: a write may or may not have happened */
 };
@@ -44,11 +44,9 @@ struct kube_response {
 enum kube_verb {
     KUBE_GET,
     KUBE_CREATE,
-    KUBE_REPLACE,
     KUBE_DELETE, /* `body` may hold DeleteOptions; a collection needs a label selector */
     KUBE_MERGE_PATCH,
     KUBE_STRATEGIC_PATCH, /* built-in kinds only */
-    KUBE_JSON_PATCH,
 };
 
 /* `kube_start` copies all of this. */

@@ -26,7 +26,6 @@ struct kube_list {
     char *token;      /* that asks for this page; NULL for the first */
     size_t position;  /* items read in this attempt at the page */
     size_t delivered; /* the most read in any attempt at it */
-    size_t skipped;
     unsigned failures;
     bool in_callback;
     bool cancelled;
@@ -41,7 +40,6 @@ static void destroy(struct kube_list *list) {
 }
 
 static void finish(struct kube_list *list, struct kube_list_result result) {
-    result.skipped = list->skipped;
     list->in_callback = true;
     list->handlers.on_done(list->handlers.context, &result);
     destroy(list);
@@ -71,24 +69,25 @@ static void take_item(struct kube_list *list, const struct kube_piece *piece) {
         list->handlers.on_object(list->handlers.context, piece->json);
         return;
     }
-    list->skipped++;
     log_warning("listing %s: skipped %s: %s", KUBE_SELECTION_TEXT(&list->selection),
                 piece->json == NULL ? piece->name : "an object",
                 piece->json == NULL ? piece->problem : "it has no name");
+    if (list->handlers.on_outline != NULL && *json_text(piece->outline, "metadata.uid") != '\0')
+        list->handlers.on_outline(list->handlers.context, piece->outline);
 }
 
 static void on_data(void *context, const char *bytes, size_t length) {
     struct kube_list *list = context;
     list->in_callback = true;
     for (size_t used = 0; used < length && !list->cancelled;) {
-        struct kube_piece piece;
+        CLEANUP(kube_piece_free) struct kube_piece piece;
         used += kube_splitter_feed(&list->splitter, bytes + used, length - used, &piece);
         if (piece.kind == KUBE_PIECE_DOCUMENT) {
             cJSON_Delete(list->page);
             list->page = piece.json;
+            piece.json = NULL;
         } else if (piece.kind == KUBE_PIECE_ITEM) {
             take_item(list, &piece);
-            cJSON_Delete(piece.json);
         }
     }
     list->in_callback = false;

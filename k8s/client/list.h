@@ -12,13 +12,14 @@ struct kube_list_result {
     const char *message;          /* the cause, unless KUBE_OK */
     const char *resource_version; /* with KUBE_OK */
     double retry_after;
-    size_t skipped;
 };
 
 /* Arguments are lent for the length of the callback. */
 struct kube_list_handlers {
     /* Every object has a `metadata.name`. Those of built-in kinds carry no `kind`. */
     void (*on_object)(void *context, const cJSON *object);
+    /* Optional. For a skipped object whose metadata could be saved, as in outline.h. */
+    void (*on_outline)(void *context, const cJSON *outline);
     /* Called once, unless the list is cancelled. The list's pointer is dead from then on. */
     void (*on_done)(void *context, const struct kube_list_result *result);
     void *context;

@@ -8,11 +8,14 @@
 const struct kube_resource kube_pods = {.api_version = "v1", .kind = "Pod", .plural = "pods"};
 const struct kube_resource kube_events = {.api_version = "v1", .kind = "Event", .plural = "events"};
 const struct kube_resource kube_secrets = {.api_version = "v1", .kind = "Secret", .plural = "secrets"};
-const struct kube_resource kube_config_maps = {
-    .api_version = "v1", .kind = "ConfigMap", .plural = "configmaps"};
 const struct kube_resource kube_nodes = {.api_version = "v1", .kind = "Node", .plural = "nodes"};
 const struct kube_resource kube_namespaces = {
     .api_version = "v1", .kind = "Namespace", .plural = "namespaces"};
+
+/* A CRD's group must hold a dot, and those of the built-in kinds that we use hold none. */
+bool kube_resource_is_custom(const struct kube_resource *resource) {
+    return strchr(resource->api_version, '.') != NULL;
+}
 
 /* The API server decodes a path before it splits it, so escaping alone would not keep a slash in its place.
  */

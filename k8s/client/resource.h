@@ -15,9 +15,11 @@ struct kube_resource {
 extern const struct kube_resource kube_pods;
 extern const struct kube_resource kube_events;
 extern const struct kube_resource kube_secrets;
-extern const struct kube_resource kube_config_maps;
 extern const struct kube_resource kube_nodes;
 extern const struct kube_resource kube_namespaces;
+
+/* Whether a CRD defines it. */
+bool kube_resource_is_custom(const struct kube_resource *resource);
 
 struct kube_target {
     const struct kube_resource *resource;

@@ -25,7 +25,6 @@ struct kube_call kube_selection_call(const struct kube_selection *selection, str
         .verb = KUBE_GET,
         .target = {.resource = selection->resource, .namespace = selection->namespace},
         .query = memory_must(query->failed ? NULL : query->data),
-        .metadata_only = selection->metadata_only,
     };
 }
 

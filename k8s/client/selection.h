@@ -9,7 +9,6 @@ struct kube_selection {
     const char *namespace; /* NULL or "": all */
     const char *labels;    /* a label selector, or NULL */
     const char *fields;    /* a field selector, or NULL */
-    bool metadata_only;
 };
 
 /* The copy owns its strings, until `kube_selection_free`. Exits when memory runs out. */

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "k8s/client/client.h"
+#include "k8s/client/outline.h"
 
 enum {
     KEPT_CAPACITY = 64 << 10 /* a larger buffer is given back after its object */
@@ -28,12 +29,11 @@ static void gather(struct kube_fragment *fragment, const char *bytes, size_t len
         fragment->broken_limit = "it is larger than the limit of 4 MiB";
 }
 
-static void guess_name(const char *text, struct kube_piece *piece) {
-    const char *metadata = strstr(text, "\"metadata\":");
-    const char *name = metadata != NULL ? strstr(metadata, "\"name\":") : NULL;
-    name = name != NULL ? name + strlen("\"name\":") : "";
-    name += strspn(name, " \"");
-    if (text_sanitize(piece->name, sizeof piece->name, name, strcspn(name, "\"")) == 0)
+static void salvage(const char *text, struct kube_piece *piece) {
+    piece->outline = kube_outline(text);
+    const cJSON *watched = json_get(piece->outline, "object");
+    const char *name = json_text(watched != NULL ? watched : piece->outline, "metadata.name");
+    if (text_sanitize(piece->name, sizeof piece->name, name, strlen(name)) == 0)
         text_copy(piece->name, sizeof piece->name, "an object");
 }
 
@@ -48,7 +48,7 @@ static void emit(struct kube_fragment *fragment, enum kube_piece_kind kind, stru
         if (!piece->past_limit && piece->json == NULL)
             piece->problem = "it is not valid JSON";
         if (piece->json == NULL)
-            guess_name(text, piece);
+            salvage(text, piece);
     }
     if (fragment->text.capacity > KEPT_CAPACITY)
         buffer_free(&fragment->text);
@@ -170,12 +170,13 @@ size_t kube_splitter_feed(struct kube_splitter *splitter, const char *bytes, siz
     return used;
 }
 
-bool kube_splitter_is_midway(const struct kube_splitter *splitter) {
-    return !is_blank(&splitter->item) || !is_blank(&splitter->document);
-}
-
 void kube_splitter_reset(struct kube_splitter *splitter) {
     buffer_free(&splitter->item.text);
     buffer_free(&splitter->document.text);
     *splitter = (struct kube_splitter){.lines = splitter->lines};
+}
+
+void kube_piece_free(struct kube_piece *piece) {
+    json_cleanup(&piece->json);
+    json_cleanup(&piece->outline);
 }

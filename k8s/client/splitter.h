@@ -20,9 +20,11 @@ enum kube_piece_kind {
     KUBE_PIECE_DOCUMENT, /* a whole document, its `items` emptied */
 };
 
+/* Owns `json` and `outline`, until `kube_piece_free`. */
 struct kube_piece {
     enum kube_piece_kind kind;
-    cJSON *json;         /* owned by the caller; NULL when it could not be read */
+    cJSON *json;         /* NULL when it could not be read */
+    cJSON *outline;      /* then, what outline.h could save of it; or NULL */
     const char *problem; /* static; why not */
     bool past_limit;     /* it may well be valid */
     char name[128];      /* of an unreadable object, as far as one can tell */
@@ -51,7 +53,6 @@ struct kube_splitter {
 /* Reads up to the end of the next piece, if one ends in `bytes`, and returns how many bytes that took. */
 size_t kube_splitter_feed(struct kube_splitter *splitter, const char *bytes, size_t length,
                           struct kube_piece *piece);
-/* Whether the stream so far ends in the middle of a piece. */
-bool kube_splitter_is_midway(const struct kube_splitter *splitter);
 /* Frees what it holds and makes it ready for another stream. */
 void kube_splitter_reset(struct kube_splitter *splitter);
+void kube_piece_free(struct kube_piece *piece);

@@ -73,9 +73,14 @@ static void back_off(struct kube_watch *watch, double at_least) {
                                                  watch->timing.longest_retry));
 }
 
+/* A built-in kind is always there, so a 404 for it comes from something that stands in the way. */
+static bool lacks_crd(const struct kube_watch *watch, enum kube_outcome outcome) {
+    return outcome == KUBE_NO_RESOURCE && kube_resource_is_custom(watch->selection.resource);
+}
+
 static void fail(struct kube_watch *watch, enum kube_outcome outcome, const char *message, double wait) {
     /* An expired version is routine, and a CRD that went away is for the next list to find. */
-    bool routine = outcome == KUBE_EXPIRED || outcome == KUBE_NO_RESOURCE;
+    bool routine = outcome == KUBE_EXPIRED || lacks_crd(watch, outcome);
     if (routine || outcome == KUBE_INVALID)
         set_version(watch, NULL);
     if (!routine && outcome != watch->logged) {
@@ -104,43 +109,39 @@ static void take_error(struct kube_watch *watch, const cJSON *status) {
     fail(watch, outcome, json_text(status, "message"), 0);
 }
 
-static void take_unreadable(struct kube_watch *watch, const struct kube_piece *piece) {
-    if (piece->past_limit) {
-        log_warning("watching %s: skipped %s: %s", KUBE_SELECTION_TEXT(&watch->selection), piece->name,
-                    piece->problem);
-        return;
-    }
-    /* It may have been a deletion, which only a list can make up for. */
-    set_version(watch, NULL);
-    fail(watch, KUBE_UNAVAILABLE, "the stream holds a malformed event", 0);
-}
-
 static void take_event(struct kube_watch *watch, const struct kube_piece *piece) {
-    const char *type = json_text(piece->json, "type");
-    const cJSON *object = json_get(piece->json, "object");
+    const cJSON *event = piece->past_limit ? piece->outline : piece->json;
+    const char *type = json_text(event, "type");
+    const cJSON *object = json_get(event, "object");
     const char *version = json_text(object, "metadata.resourceVersion");
     bool deleted = text_equals(type, "DELETED");
     bool change = deleted || text_equals(type, "ADDED") || text_equals(type, "MODIFIED");
+    if (piece->past_limit)
+        log_warning("watching %s: skipped %s: %s", KUBE_SELECTION_TEXT(&watch->selection), piece->name,
+                    piece->problem);
     if (text_equals(type, "ERROR")) {
         take_error(watch, object);
     } else if (*version == '\0' || (change && *json_text(object, "metadata.name") == '\0')) {
-        take_unreadable(watch, piece);
+        /* It may have been a deletion, which only a list can make up for. */
+        set_version(watch, NULL);
+        fail(watch, KUBE_UNAVAILABLE, "the stream holds a malformed event", 0);
     } else {
         set_version(watch, version); /* all that a bookmark is for */
         note_healthy_stream(watch);
-        if (change)
-            watch->handlers.on_object(watch->handlers.context, deleted ? KUBE_DELETED : KUBE_CHANGED, object);
+        kube_watch_callback *tell =
+            piece->past_limit ? watch->handlers.on_outline : watch->handlers.on_object;
+        if (change && tell != NULL)
+            tell(watch->handlers.context, deleted ? KUBE_DELETED : KUBE_CHANGED, object);
     }
 }
 
 static void on_stream_data(void *context, const char *bytes, size_t length) {
     struct kube_watch *watch = enter(context);
     for (size_t used = 0; used < length && watch->stream != NULL;) {
-        struct kube_piece piece;
+        CLEANUP(kube_piece_free) struct kube_piece piece;
         used += kube_splitter_feed(&watch->splitter, bytes + used, length - used, &piece);
         if (piece.kind != KUBE_PIECE_NONE)
             take_event(watch, &piece);
-        cJSON_Delete(piece.json);
     }
     leave(watch);
 }
@@ -189,17 +190,22 @@ static void on_listed(void *context, const cJSON *object) {
     leave(watch);
 }
 
+static void on_outline_listed(void *context, const cJSON *outline) {
+    struct kube_watch *watch = enter(context);
+    watch->handlers.on_outline(watch->handlers.context, KUBE_LISTED, outline);
+    leave(watch);
+}
+
 static void on_list_done(void *context, const struct kube_list_result *result) {
     struct kube_watch *watch = enter(context);
     watch->list = NULL;
-    if (result->outcome == KUBE_OK || result->outcome == KUBE_NO_RESOURCE) {
-        watch->absent = result->outcome == KUBE_NO_RESOURCE;
+    watch->absent = lacks_crd(watch, result->outcome);
+    if (result->outcome == KUBE_OK || watch->absent) {
         set_version(watch, result->resource_version);
         resume_after(watch, watch->absent ? watch->timing.longest_retry : 0);
         if (watch->handlers.on_synced != NULL)
             watch->handlers.on_synced(watch->handlers.context);
     } else {
-        watch->absent = false;
         fail(watch, result->outcome, result->message, result->retry_after);
     }
     leave(watch);
@@ -208,6 +214,7 @@ static void on_list_done(void *context, const struct kube_list_result *result) {
 static void start_list(struct kube_watch *watch) {
     struct kube_list_handlers handlers = {
         .on_object = on_listed,
+        .on_outline = watch->handlers.on_outline != NULL ? on_outline_listed : NULL,
         .on_done = on_list_done,
         .context = watch,
         .silence_timeout = watch->timing.silence,

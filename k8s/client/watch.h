@@ -18,11 +18,15 @@ enum kube_change {
     KUBE_DELETED, /* or no longer selected; the object is its last state */
 };
 
+typedef void kube_watch_callback(void *context, enum kube_change change, const cJSON *object);
+
 /* Only `on_object` is required. */
 struct kube_watch_handlers {
     /* A list that fails begins again, with no `on_synced` between. */
     void (*on_list_begin)(void *context);
-    void (*on_object)(void *context, enum kube_change change, const cJSON *object);
+    kube_watch_callback *on_object;
+    /* In place of `on_object`, for a skipped object whose metadata could be saved, as in outline.h. */
+    kube_watch_callback *on_outline;
     /* A list is complete. A kind whose CRD is absent lists as empty, and is looked for again later. */
     void (*on_synced)(void *context);
     /* A list or watch failed, and will be tried again. */

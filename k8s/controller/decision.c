@@ -55,7 +55,8 @@ static bool is_leaving(const struct dossier *dossier) {
 
 static bool is_ignored(const struct matter *matter) {
     return matter->around->ignored || matter->dossier->runner.object.ignored ||
-           matter->dossier->pod.object.ignored || matter->dossier->incident.ignored;
+           matter->dossier->pod.object.ignored || matter->dossier->incident.ignored ||
+           dossier_is_unread(matter->dossier);
 }
 
 static bool incident_is_due(const struct matter *matter) {
@@ -75,7 +76,8 @@ static enum finding find(const struct matter *matter) {
         return !dossier->runner.failed_by_arc && (dossier->runner.parked || is_leaving(dossier))
                    ? FINDING_NONE
                    : FINDING_MARKED_FAILED;
-    bool waits = !is_leaving(dossier) && !dossier->pod.object.present && !dossier->runner.had_pod;
+    bool waits = !is_leaving(dossier) && !dossier->pod.object.present && !dossier->runner.had_pod &&
+                 !dossier->runner.object.unread;
     return waits && reached(matter,
                             dossier->runner.object.created_at + matter->around->policy->startup_timeout)
                ? FINDING_NO_POD
@@ -103,7 +105,7 @@ static bool counts(const struct matter *matter) {
 static enum standing standing_of(const struct matter *matter) {
     const struct dossier *dossier = matter->dossier;
     const struct diagnosis *pod = &dossier->pod.diagnosis;
-    if (is_leaving(dossier) || dossier->runner.finished)
+    if (is_leaving(dossier) || dossier->runner.finished || dossier->pod.object.unread)
         return STANDING_NONE;
     if (pod_has_failed(matter) || dossier->runner.failed)
         return STANDING_FAILED;
@@ -286,7 +288,8 @@ static enum action protect(const struct matter *matter) {
     const struct pod_facts *pod = &matter->dossier->pod;
     bool wanted = matter->around->policy->protect_busy && pod->diagnosis.busy &&
                   pod->diagnosis.stage == STAGE_RUNNING && !is_ignored(matter);
-    if (!pod->object.present || pod->object.deleted_at > 0 || wanted == pod->protected)
+    if (!pod->object.present || pod->object.deleted_at > 0 || wanted == pod->protected ||
+        dossier_is_unread(matter->dossier))
         return ACTION_NONE;
     return wanted ? ACTION_PROTECT : ACTION_UNPROTECT;
 }

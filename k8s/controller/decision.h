@@ -64,7 +64,7 @@ enum notice {
 struct decision {
     enum finding finding;
     bool counts;  /* the finding is a failure that counts toward the breaker */
-    bool ignored; /* by an annotation on it, its pod or its pool */
+    bool ignored; /* by an annotation on it, its pod or its pool; or because it is past a limit */
     enum notice notice;
     enum action action;
     struct grounds grounds;

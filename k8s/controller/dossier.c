@@ -8,6 +8,10 @@ uint32_t dossier_hash(const char *text) {
     return hash != 0 ? hash : 1;
 }
 
+bool dossier_is_unread(const struct dossier *dossier) {
+    return dossier->runner.object.unread || dossier->pod.object.unread;
+}
+
 void dossier_see_runner(struct dossier *dossier, const struct runner_facts *runner, double now) {
     const struct object_facts *before = &dossier->runner.object;
     if (!before->present || before->holds_registration != runner->object.holds_registration)

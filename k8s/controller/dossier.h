@@ -10,6 +10,7 @@
 
 struct object_facts {
     bool present;
+    bool unread;             /* it is past a limit, and only its metadata is known */
     bool ignored;            /* it carries the ignore annotation */
     bool holds_registration; /* ARC's finalizer that waits for GitHub */
     bool holds_cleanup;      /* ARC's finalizer that waits for what the object leaves in the cluster */
@@ -72,6 +73,9 @@ struct dossier {
 
 /* Never 0. */
 uint32_t dossier_hash(const char *text);
+
+/* The runner object or its pod is past a limit, so anything may be true of it. */
+bool dossier_is_unread(const struct dossier *dossier);
 
 void dossier_see_runner(struct dossier *dossier, const struct runner_facts *runner, double now);
 /* True when the incident is now that of `pod`'s diagnosis; false when an earlier one is kept. */

@@ -21,7 +21,7 @@ static enum evidence weigh_running(const struct dossier *dossier) {
 
 enum evidence evidence_weigh(const struct dossier *dossier, const struct grounds *grounds) {
     const struct diagnosis *pod = &dossier->pod.diagnosis;
-    if (dossier->runner.shared)
+    if (dossier->runner.shared || dossier_is_unread(dossier))
         return EVIDENCE_ALIVE;
     if (!dossier->pod.object.present || pod->stage == STAGE_ENDED || grounds->node_gone)
         return EVIDENCE_DEAD;
@@ -36,7 +36,7 @@ enum evidence evidence_weigh(const struct dossier *dossier, const struct grounds
  * would let one that has just arrived finish. */
 static bool stops_safely(const struct dossier *dossier) {
     const struct diagnosis *pod = &dossier->pod.diagnosis;
-    if (pod->busy || dossier->runner.shared)
+    if (pod->busy || dossier->runner.shared || dossier_is_unread(dossier))
         return false;
     /* With a job assigned, "not started" may only be the kubelet's silence, unless it has given a cause. */
     if (pod->stage != STAGE_RUNNING)

@@ -55,10 +55,10 @@ static void on_list_begin(void *context) {
     feed->listing++;
 }
 
-static void on_object(void *context, enum kube_change change, const cJSON *object) {
-    struct feed *feed = context;
-    /* A deleted pod's last state may be the only one in which it shows its failure. */
-    struct record *record = intake_object(feed->controller, feed->mode, feed->kind, object);
+/* This follows the intake even of a deleted object: a pod's last state may be the only one in which it shows
+ * its failure. */
+static void note_change(const struct feed *feed, struct record *record, enum kube_change change,
+                        const cJSON *object) {
     if (feed->kind->roles == ROLE_POD) {
         record_runner(record)->pod_listing = feed->listing;
         record_runner(record)->pod_version = mode_version(object);
@@ -70,6 +70,16 @@ static void on_object(void *context, enum kube_change change, const cJSON *objec
         if (change == KUBE_DELETED)
             intake_loss(record);
     }
+}
+
+static void on_object(void *context, enum kube_change change, const cJSON *object) {
+    struct feed *feed = context;
+    note_change(feed, intake_object(feed->controller, feed->mode, feed->kind, object), change, object);
+}
+
+static void on_outline(void *context, enum kube_change change, const cJSON *outline) {
+    struct feed *feed = context;
+    note_change(feed, intake_outline(feed->controller, feed->mode, feed->kind, outline), change, outline);
 }
 
 /* Drops what the list no longer holds, and wakes what was waiting for it. */
@@ -121,6 +131,7 @@ static void start_feed(struct feeds *feeds, const struct feed *description) {
     const struct kube_watch_handlers handlers = {
         .on_list_begin = on_list_begin,
         .on_object = on_object,
+        .on_outline = on_outline,
         .on_synced = on_synced,
         .on_failure = on_failure,
         .context = feed,

@@ -185,6 +185,16 @@ struct record *intake_object(struct controller *controller, const struct mode *m
     return record;
 }
 
+struct record *intake_outline(struct controller *controller, const struct mode *mode, const struct kind *kind,
+                              const cJSON *outline) {
+    struct record *record = intake_object(controller, mode, kind, outline);
+    if (kind->roles == ROLE_POD)
+        record_runner(record)->dossier.pod.object.unread = true;
+    else if (kind->roles == ROLE_RUNNER)
+        record_runner(record)->dossier.runner.object.unread = true;
+    return record;
+}
+
 void intake_loss(struct record *record) {
     struct group *group = record_group(record);
     if (group != NULL) {

@@ -23,7 +23,8 @@ static bool is_in_doubt(const struct runner *runner) {
     const struct diagnosis *pod = &dossier->pod.diagnosis;
     return dossier->pod.object.present && dossier->pod.object.deleted_at <= 0 &&
            dossier->runner.object.deleted_at <= 0 && pod->stage == STAGE_RUNNING &&
-           pod->trouble == TROUBLE_NONE && !pod->supervised && !pod->probed && !dossier->runner.has_job;
+           pod->trouble == TROUBLE_NONE && !pod->supervised && !pod->probed && !dossier->runner.has_job &&
+           !dossier_is_unread(dossier);
 }
 
 static double startup_timeout(const struct runner *runner) {

@@ -179,6 +179,7 @@ static double save(struct group *pool) {
                    .namespace = record->identity.namespace,
                    .name = record->identity.name},
         .body = patch,
+        .metadata_only = true,
         .on_done = on_saved,
         .context = pool,
     };

@@ -106,6 +106,7 @@ static void build_linked_deletion(struct write *write, const struct runner *runn
     build_deletion(write);
     write->call.target.resource = resource;
     write->call.target.name = NULL;
+    write->call.metadata_only = true; /* the reply lists what was deleted, a Secret's data included */
     write->call.query = memory_must(write->query.data);
 }
 

@@ -48,6 +48,49 @@ def test_objects_past_a_limit_are_named_and_left_alone_and_the_rest_are_served(n
     assert peak_kilobytes(controller.popen.pid) < 32 << 10
 
 
+@pytest.mark.parametrize("seen_by", ["list", "watch"])
+def test_a_pod_past_the_limit_is_not_taken_for_absent_until_it_is_deleted(namespace, seen_by):
+    pool = ScaleSet(namespace)
+    if seen_by == "watch":
+        start_controller(namespace, "--stuck-timeout=1s")
+    add_large_pod(pool, "large", 5 << 20)
+    pool.add_runner("podless", None)
+    for name in ("large", "podless"):
+        namespace.delete(pool.runner_kind, name)
+    if seen_by == "list":
+        start_controller(namespace, "--stuck-timeout=1s")
+    namespace.wait_gone(pool.runner_kind, "podless")
+    assert pools.our_events(namespace, pool.runner_kind, "large") == []
+
+    namespace.delete("Pod", "large")
+    namespace.wait_gone(pool.runner_kind, "large")
+
+
+def test_a_pod_that_grows_past_the_limit_is_seen_to_go(namespace):
+    pool = ScaleSet(namespace)
+    add_large_pod(pool, "large", 3 << 20)
+    pool.set_pod_status("large", pools.busy())
+    controller = start_controller(namespace, "--stuck-timeout=1s")
+    namespace.patch("Pod", "large", {"metadata": {"annotations": {"more": "<" * 250_000}}})
+    controller.wait_for_output("skipped large")
+    namespace.delete(pool.runner_kind, "large")
+    namespace.delete("Pod", "large")
+    namespace.wait_gone(pool.runner_kind, "large")
+
+
+def test_a_pool_past_a_limit_can_still_be_ignored_and_still_keeps_its_state(namespace):
+    ignored, served = ScaleSet(namespace, "ignored"), ScaleSet(namespace, "served")
+    namespace.patch(ignored.kind, ignored.name, {"metadata": {"annotations": {pools.IGNORE: "true"}}})
+    for pool in (ignored, served):
+        namespace.patch(pool.kind, pool.name, {"spec": {"extra": nested(250)}})
+        pool.add_runner(f"{pool.name}-runner", pools.verdict())
+    start_controller(namespace)
+    served.wait_retired("served-runner")
+    served.wait_breaker("closed")
+    settle(namespace)
+    assert not is_deleting(ignored.runner("ignored-runner"))
+
+
 def test_a_dead_runner_as_large_as_etcd_allows_is_retired(namespace):
     pool = ScaleSet(namespace)
     start_controller(namespace)

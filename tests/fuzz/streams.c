@@ -26,6 +26,7 @@ static void note_piece(struct harvest *harvest, const struct kube_piece *piece) 
     harvest->past_limit |= piece->past_limit;
     buffer_append_format(&harvest->all, "%d %s ", piece->kind, piece->name);
     write_json(&harvest->all, piece->json);
+    write_json(&harvest->all, piece->outline);
     if (piece->kind == KUBE_PIECE_ITEM && piece->json != NULL)
         write_json(&harvest->items, piece->json);
 }
@@ -41,9 +42,9 @@ static struct harvest split(struct fuzz_input *input, bool lines, bool in_pieces
         used += taken;
         if (piece.kind != KUBE_PIECE_NONE)
             note_piece(&harvest, &piece);
-        cJSON_Delete(piece.json);
+        kube_piece_free(&piece);
     }
-    buffer_append_format(&harvest.all, "%d", kube_splitter_is_midway(&splitter));
+    buffer_append_format(&harvest.all, "%zu %zu", splitter.depth, splitter.item.text.length);
     kube_splitter_reset(&splitter);
     return harvest;
 }

@@ -297,3 +297,17 @@ Test(decision, an_ignored_runner_is_reported_and_loses_only_our_own_marks) {
     dossier.pod.protected = true;
     cr_expect_eq(after(0).action, ACTION_UNPROTECT);
 }
+
+Test(decision, a_runner_with_an_object_past_a_limit_is_never_dead_and_its_failure_is_only_reported) {
+    const struct grounds grounds = {.deregisters_first = true, .node_gone = true, .abandoned = true};
+    see(crashed);
+    struct object_facts *const objects[] = {&dossier.runner.object, &dossier.pod.object};
+    for (size_t index = 0; index < 2; index++) {
+        objects[index]->unread = true;
+        cr_expect(after(600).action == ACTION_NONE && after(600).finding == FINDING_INCIDENT);
+        for (enum action action = ACTION_FAIL; action <= ACTION_RELEASE_POD; action++)
+            cr_expect_not(evidence_allows(&dossier, &grounds, action), "action %d", action);
+        objects[index]->unread = false;
+    }
+    cr_expect_eq(after(600).action, ACTION_FAIL);
+}

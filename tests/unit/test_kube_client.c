@@ -81,8 +81,7 @@ Test(kube_client, each_patch_has_its_content_type_and_the_path_is_escaped) {
         enum kube_verb verb;
         const char *type;
     } cases[] = {{KUBE_MERGE_PATCH, "application/merge-patch+json"},
-                 {KUBE_STRATEGIC_PATCH, "application/strategic-merge-patch+json"},
-                 {KUBE_JSON_PATCH, "application/json-patch+json"}};
+                 {KUBE_STRATEGIC_PATCH, "application/strategic-merge-patch+json"}};
     CLEANUP_JSON cJSON *body = cJSON_CreateObject();
     struct kube_target target = {
         .resource = &widgets, .namespace = "team", .name = "a b?c#d", .subresource = "status"};
@@ -129,10 +128,11 @@ Test(kube_client, asks_for_metadata_in_the_form_that_fits_the_request) {
         scripted_api_reply(200, "{}");
     call((struct kube_call){.target = secret, .metadata_only = true});
     call((struct kube_call){.target = all, .metadata_only = true});
-    call((struct kube_call){.target = all, .metadata_only = true, .query = "watch=true"});
+    call((struct kube_call){
+        .verb = KUBE_DELETE, .target = all, .metadata_only = true, .query = "labelSelector=a"});
     scripted_api_expect(0, "as=PartialObjectMetadata;");
     scripted_api_expect(1, "as=PartialObjectMetadataList;");
-    scripted_api_expect(2, "as=PartialObjectMetadata;");
+    scripted_api_expect(2, "as=PartialObjectMetadataList;");
 }
 
 Test(kube_client, takes_the_namespace_from_kubectls_context) {

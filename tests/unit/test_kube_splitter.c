@@ -7,23 +7,27 @@
 
 static struct buffer input;
 static struct buffer pieces; /* one line for each */
-static bool midway;
+static struct buffer outlines;
+static size_t final_depth;
 static size_t most_memory;
 
 static void tear_down(void) {
     buffer_free(&input);
     buffer_free(&pieces);
+    buffer_free(&outlines);
 }
 
 TestSuite(kube_splitter, .fini = tear_down);
 
-static void note(const struct kube_piece *piece) {
+static void note(struct kube_piece *piece) {
     CLEANUP_FREE char *text = piece->json != NULL ? cJSON_PrintUnformatted(piece->json) : NULL;
     if (text != NULL)
         buffer_append_format(&pieces, "%s %s\n", piece->kind == KUBE_PIECE_ITEM ? "item" : "document", text);
     else if (piece->kind != KUBE_PIECE_NONE)
         buffer_append_format(&pieces, "%s: %s\n", piece->name, piece->problem);
-    cJSON_Delete(piece->json);
+    CLEANUP_FREE char *outline = cJSON_PrintUnformatted(piece->outline);
+    buffer_append_text(&outlines, outline != NULL ? outline : "");
+    kube_piece_free(piece);
 }
 
 static const char *split(const char *text, bool lines, size_t step) {
@@ -37,7 +41,7 @@ static const char *split(const char *text, bool lines, size_t step) {
         if (splitter.item.text.capacity > most_memory)
             most_memory = splitter.item.text.capacity;
     }
-    midway = kube_splitter_is_midway(&splitter);
+    final_depth = splitter.depth;
     kube_splitter_reset(&splitter);
     return buffer_text(&pieces);
 }
@@ -56,7 +60,7 @@ Test(kube_splitter, cuts_items_out_of_a_list_however_the_bytes_arrive) {
     expect("{\"a\":[1], \"items\" : [ {\"s\":\"]},\\\"\\\\\"} , {\"items\":[2,3]}\n],\"metadata\":{}}", false,
            "item {\"s\":\"]},\\\"\\\\\"}\nitem {\"items\":[2,3]}\n"
            "document {\"a\":[1],\"items\":[],\"metadata\":{}}\n");
-    cr_assert_not(midway);
+    cr_assert_eq(final_depth, 0);
 }
 
 Test(kube_splitter, reads_concatenated_documents_bare_arrays_and_empty_lists) {
@@ -67,7 +71,7 @@ Test(kube_splitter, reads_concatenated_documents_bare_arrays_and_empty_lists) {
 
 Test(kube_splitter, knows_when_the_text_is_cut_short) {
     expect("{\"items\":[{},{\"a\":", false, "item {}\n");
-    cr_assert(midway);
+    cr_assert_gt(final_depth, 0);
 }
 
 Test(kube_splitter, a_malformed_item_spoils_no_other) {
@@ -106,4 +110,35 @@ Test(kube_splitter, punctuation_in_a_string_counts_toward_no_limit) {
     repeat("[,", KUBE_VALUE_LIMIT);
     buffer_append_text(&input, "\"}\n");
     cr_assert_eq(strncmp(split(input.data, true, 4096), "item {", 6), 0);
+}
+
+Test(kube_splitter, an_object_at_each_limit_is_read) {
+    repeat("[", KUBE_DEPTH_LIMIT);
+    repeat("]", KUBE_DEPTH_LIMIT);
+    buffer_append_text(&input, "\n[");
+    repeat("0,", KUBE_VALUE_LIMIT - 1);
+    buffer_append_text(&input, "0]\n\"");
+    repeat("ab", KUBE_OBJECT_LIMIT / 2 - 1);
+    buffer_append_text(&input, "\"\n");
+    cr_assert_null(strstr(split(input.data, true, 16384), "limit"));
+    cr_assert_gt(pieces.length, input.length);
+}
+
+/* A custom resource's keys are sorted, so its labels and managedFields come before its name. */
+Test(kube_splitter, saves_the_metadata_of_a_skipped_event_from_behind_its_bulk) {
+    buffer_append_text(&input, "{\"type\":\"DELETED\",\"object\":{\"kind\":\"metadata\",\"metadata\":{"
+                               "\"labels\":{\"name\":\"\\\"},\"},\"managedFields\":[");
+    repeat("{\"uid\":1},", KUBE_VALUE_LIMIT);
+    buffer_append_text(&input, "{}],\"name\":\"big\",\"uid\":\"u\"},\"spec\":{}}}\n");
+    cr_assert_str_eq(split(input.data, true, 4096), "big: it holds more than the limit of 100,000 values\n");
+    cr_assert_str_eq(outlines.data, "{\"type\":\"DELETED\",\"object\":{\"metadata\":{\"name\":\"big\","
+                                    "\"uid\":\"u\",\"labels\":{\"name\":\"\\\"},\"}}}}");
+}
+
+Test(kube_splitter, leaves_out_of_an_outline_what_is_itself_too_much_to_parse) {
+    buffer_append_text(&input, "{\"metadata\":{\"finalizers\":[");
+    repeat("0,", KUBE_VALUE_LIMIT);
+    buffer_append_text(&input, "0],\"name\":\"big\"}}\n");
+    split(input.data, true, 4096);
+    cr_assert_str_eq(outlines.data, "{\"metadata\":{\"name\":\"big\"}}");
 }

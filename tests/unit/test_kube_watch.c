@@ -12,6 +12,9 @@
     "]}"
 #define EVENT(type, object) "{'type':'" type "','object':" object "}\n"
 
+static const struct kube_resource widgets = {
+    .api_version = "example.test/v1", .kind = "Widget", .plural = "widgets"};
+static const struct kube_resource *resource = &kube_pods;
 static struct kube_watch *watch;
 static struct buffer story; /* what the handlers were told */
 static const char *free_at; /* the word of the story at which a handler frees the watch */
@@ -56,7 +59,7 @@ static void on_failure(void *context, enum kube_outcome outcome, const char *mes
 
 static void start(double silence) {
     const struct kube_selection selection = {
-        .resource = &kube_pods, .namespace = "team", .labels = "a in (b,c)", .fields = "spec.nodeName=n"};
+        .resource = resource, .namespace = "team", .labels = "a in (b,c)", .fields = "spec.nodeName=n"};
     const struct kube_watch_handlers handlers = {.on_list_begin = on_list_begin,
                                                  .on_object = on_object,
                                                  .on_synced = on_synced,
@@ -173,12 +176,20 @@ Test(kube_watch, replaces_a_connection_that_stays_silent_past_the_servers_own_ti
 }
 
 Test(kube_watch, an_absent_kind_lists_as_empty_until_it_appears_and_after_it_goes) {
+    resource = &widgets;
     scripted_api_reply(404, "404 page not found");
     scripted_api_reply(200, PAGE("5", "", POD("a", "1")));
     scripted_api_reply(404, "404 page not found");
     scripted_api_reply(404, "404 page not found");
     expect_story(5, "list absent list a synced no_resource list absent list ");
     cr_assert(kube_watch_is_synced(watch));
+}
+
+Test(kube_watch, a_404_for_a_built_in_kind_is_never_taken_for_an_empty_list) {
+    scripted_api_reply(404, "default backend");
+    expect_story(2, "list no_resource list ");
+    cr_assert_not(kube_watch_is_synced(watch));
+    cr_assert_not_null(strstr(buffer_text(&scripted_log), "cannot watch pods in team"));
 }
 
 Test(kube_watch, a_refusal_is_logged_once_and_is_never_synced) {
