@@ -1,6 +1,7 @@
 #include "base/metrics.h"
 
 #include <math.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,8 +13,8 @@ enum {
 };
 
 struct series {
+    char *labels; /* as written: `a="x",b="y",`. First, so that a series is its own key */
     struct series *next;
-    char *labels; /* as written: `a="x",b="y",` */
     double value; /* for a histogram, the sum */
     double count;
     double buckets[]; /* observations at or under each bound */
@@ -22,7 +23,9 @@ struct series {
 struct metric {
     struct metric *next;
     const struct metric_definition *definition;
-    struct series *series;
+    struct series *series; /* oldest first */
+    struct series **series_end;
+    void *tree; /* the same series, for search.h */
     size_t series_count;
     bool warned;
 };
@@ -54,23 +57,34 @@ static char *format_labels(const struct metric *metric, const char *const *value
     return memory_must(buffer_take(&out));
 }
 
+static int compare_labels(const void *left, const void *right) {
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static struct series *add_series(struct metric *metric, const char *labels) {
+    struct series *series =
+        memory_must_allocate(sizeof *series + metric->definition->bucket_count * sizeof(double));
+    series->labels = memory_must_copy(labels);
+    memory_must(tsearch(series, &metric->tree, compare_labels));
+    *metric->series_end = series;
+    metric->series_end = &series->next;
+    metric->series_count++;
+    return series;
+}
+
 /* Makes it if need be; NULL past the limit. */
 static struct series *find_series(struct metric *metric, const char *const *values) {
     CLEANUP_FREE char *labels = format_labels(metric, values, METRIC_LABEL_LIMIT);
-    struct series **link = &metric->series;
-    while (*link != NULL && strcmp((*link)->labels, labels) != 0)
-        link = &(*link)->next;
-    if (*link == NULL && metric->series_count < METRIC_SERIES_LIMIT) {
-        *link = memory_must_allocate(sizeof **link + metric->definition->bucket_count * sizeof(double));
-        (*link)->labels = memory_must_copy(labels);
-        metric->series_count++;
-    }
-    if (*link == NULL && !metric->warned) {
+    struct series **found = tfind(&labels, &metric->tree, compare_labels);
+    if (found != NULL)
+        return *found;
+    if (metric->series_count < METRIC_SERIES_LIMIT)
+        return add_series(metric, labels);
+    if (!metric->warned)
         log_warning("the metric %s has reached its limit of %d series", metric->definition->name,
                     METRIC_SERIES_LIMIT);
-        metric->warned = true;
-    }
-    return *link;
+    metric->warned = true;
+    return NULL;
 }
 
 void metric_add(struct metric *metric, const char *const *labels, double amount) {
@@ -97,17 +111,20 @@ void metric_observe(struct metric *metric, const char *const *labels, double val
 
 void metric_forget(struct metric *metric, const char *const *labels, size_t count) {
     CLEANUP_FREE char *prefix = format_labels(metric, labels, count);
-    for (struct series **link = &metric->series; *link != NULL;) {
+    struct series **link = &metric->series;
+    while (*link != NULL) {
         struct series *series = *link;
         if (!text_starts_with(series->labels, prefix)) {
             link = &series->next;
             continue;
         }
         *link = series->next;
+        tdelete(series, &metric->tree, compare_labels);
         metric->series_count--;
         free(series->labels);
         free(series);
     }
+    metric->series_end = link;
 }
 
 static void append_number(struct buffer *out, double value) {
@@ -164,6 +181,7 @@ struct metric *metrics_define(struct metrics *metrics, const struct metric_defin
         link = &(*link)->next;
     *link = memory_must_allocate(sizeof **link);
     (*link)->definition = definition;
+    (*link)->series_end = &(*link)->series;
     if (definition->labels[0] == NULL)
         find_series(*link, NULL);
     return *link;

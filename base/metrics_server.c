@@ -206,14 +206,6 @@ struct metrics_server *metrics_server_start(struct ev_loop *loop,
     return server;
 }
 
-int metrics_server_port(const struct metrics_server *server) {
-    union address address = {.ipv6 = {0}};
-    socklen_t size = sizeof address;
-    if (getsockname(server->listener.fd, &address.any, &size) != 0)
-        return 0;
-    return ntohs(address.any.sa_family == AF_INET6 ? address.ipv6.sin6_port : address.ipv4.sin_port);
-}
-
 void metrics_server_free(struct metrics_server *server) {
     if (server == NULL)
         return;

@@ -32,8 +32,6 @@ struct metrics_server *
 metrics_server_start(struct ev_loop *loop, const struct metrics_server_options *options, struct error *error);
 /* Accepts NULL. */
 void metrics_server_free(struct metrics_server *server);
-/* The port in use, which the kernel chose if the address said 0. */
-int metrics_server_port(const struct metrics_server *server);
 
 /* Vets an address without binding it; fit for a flag's `check`. */
 bool metrics_server_check_address(const char *address, struct error *error);

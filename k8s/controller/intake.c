@@ -34,7 +34,7 @@ static void see_owner(struct record *record, const cJSON *object, enum role role
 static void see_labels(struct runner *runner, const struct kind *kind, const cJSON *object) {
     const struct mode *mode = runner->record.mode;
     if (!text_is_empty(mode_pool_name(mode, object)))
-        record_set_text(&runner->pool_name, mode_pool_name(mode, object));
+        runner_set_pool_name(runner, mode_pool_name(mode, object));
     if (mode->github_id(object) != 0)
         runner->github_id = mode->github_id(object);
     if (kind->secret_name != NULL)

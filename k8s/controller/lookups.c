@@ -10,15 +10,16 @@
 
 enum {
     ANSWER_FRESH = 3,
-    ANSWER_LIFE =
-        12, /* it is still given while a fresher one is fetched, or actions that queue would starve */
+    /* It is still given while a fresher one is fetched, or actions that queue would starve. */
+    ANSWER_LIFE = 12,
     REQUEST_TIMEOUT = 10,
     REQUESTS_AT_ONCE = 8,
 };
 
 struct lookups {
     struct kube_client *client;
-    void *tree; /* search.h */
+    void *tree;          /* search.h */
+    struct link waiting; /* for a turn to be sent, the longest first */
     unsigned in_flight;
     bool warned;
 };
@@ -26,6 +27,8 @@ struct lookups {
 struct lookup {
     char *path; /* first, so that a lookup is its own key */
     struct lookups *lookups;
+    struct kube_target target; /* owns its strings */
+    struct link waiting;
     struct kube_request *request;
     ev_timer expiry;
     double refresh_at;
@@ -42,8 +45,15 @@ static void free_lookup(void *pointer) {
     struct lookup *lookup = pointer;
     kube_cancel(lookup->request);
     ev_timer_stop(kube_client_loop(lookup->lookups->client), &lookup->expiry);
+    link_remove(&lookup->waiting);
+    free((char *)lookup->target.namespace);
+    free((char *)lookup->target.name);
     free(lookup->path);
     free(lookup);
+}
+
+static bool is_under_way(const struct lookup *lookup) {
+    return lookup->request != NULL || link_is_listed(&lookup->waiting);
 }
 
 static void on_expiry(struct ev_loop *loop, ev_timer *timer, int events) {
@@ -51,14 +61,13 @@ static void on_expiry(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)events;
     struct lookup *lookup = timer->data;
     lookup->answered = false;
-    if (lookup->request != NULL)
+    if (is_under_way(lookup))
         return;
     tdelete(lookup, &lookup->lookups->tree, compare_paths);
     free_lookup(lookup);
 }
 
-static void on_response(void *context, const struct kube_response *response) {
-    struct lookup *lookup = context;
+static void note_answer(struct lookup *lookup, const struct kube_response *response) {
     struct lookups *lookups = lookup->lookups;
     lookup->request = NULL;
     lookups->in_flight--;
@@ -76,27 +85,46 @@ static void on_response(void *context, const struct kube_response *response) {
     ev_timer_start(kube_client_loop(lookups->client), &lookup->expiry);
 }
 
-static struct lookup *add(struct lookups *lookups, char *path) {
+static void send_waiting(struct lookups *lookups);
+
+static void on_response(void *context, const struct kube_response *response) {
+    struct lookup *lookup = context;
+    note_answer(lookup, response);
+    send_waiting(lookup->lookups);
+}
+
+static void send_waiting(struct lookups *lookups) {
+    struct link *link = NULL;
+    while (lookups->in_flight < REQUESTS_AT_ONCE && (link = link_first(&lookups->waiting)) != NULL) {
+        struct lookup *lookup = LINK_ITEM(link, struct lookup, waiting);
+        const struct kube_call call = {
+            .target = lookup->target,
+            .metadata_only = true,
+            .timeout = REQUEST_TIMEOUT,
+            .on_done = on_response,
+            .context = lookup,
+        };
+        link_remove(link);
+        lookups->in_flight++;
+        lookup->request = kube_start(lookups->client, &call, NULL);
+        if (lookup->request == NULL)
+            note_answer(lookup, &(struct kube_response){.outcome = KUBE_UNAVAILABLE});
+    }
+}
+
+static struct lookup *add(struct lookups *lookups, char *path, const struct kube_target *target) {
     struct lookup *lookup = memory_must_allocate(sizeof *lookup);
-    *lookup = (struct lookup){.path = path, .lookups = lookups, .expiry.data = lookup};
+    *lookup = (struct lookup){
+        .path = path,
+        .lookups = lookups,
+        .target = {.resource = target->resource,
+                   .namespace = memory_must_copy(target->namespace),
+                   .name = memory_must_copy(target->name)},
+        .expiry.data = lookup,
+    };
     ev_init(&lookup->expiry, on_expiry);
     memory_must(tsearch(lookup, &lookups->tree, compare_paths));
     return lookup;
-}
-
-static void refresh(struct lookup *lookup, const struct kube_target *target) {
-    struct lookups *lookups = lookup->lookups;
-    const struct kube_call call = {
-        .target = *target,
-        .metadata_only = true,
-        .timeout = REQUEST_TIMEOUT,
-        .on_done = on_response,
-        .context = lookup,
-    };
-    lookups->in_flight++;
-    lookup->request = kube_start(lookups->client, &call, NULL);
-    if (lookup->request == NULL)
-        on_response(lookup, &(struct kube_response){.outcome = KUBE_UNAVAILABLE});
 }
 
 /* NULL until the answer has come. */
@@ -106,11 +134,12 @@ static const struct lookup *ask(struct lookups *lookups, const struct kube_targe
     if (text_is_empty(target->name) || !kube_target_path(target, &path, NULL))
         return &unanswerable;
     struct lookup **found = tfind(&path.data, &lookups->tree, compare_paths);
-    struct lookup *lookup = found != NULL ? *found : NULL;
-    bool due = lookup == NULL || (lookup->request == NULL && clock_monotonic() >= lookup->refresh_at);
-    if (due && lookups->in_flight < REQUESTS_AT_ONCE)
-        refresh(lookup != NULL ? lookup : add(lookups, buffer_take(&path)), target);
-    return lookup != NULL && lookup->answered ? lookup : NULL;
+    struct lookup *lookup = found != NULL ? *found : add(lookups, buffer_take(&path), target);
+    if (!is_under_way(lookup) && clock_monotonic() >= lookup->refresh_at) {
+        link_append(&lookups->waiting, &lookup->waiting);
+        send_waiting(lookups);
+    }
+    return lookup->answered ? lookup : NULL;
 }
 
 static enum answer ask_missing(struct lookups *lookups, const struct kube_target *target) {

@@ -41,6 +41,36 @@ struct runner *store_find_pod(const struct store *store, const char *uid) {
     return found != NULL ? LINK_ITEM(*found, struct runner, pod_uid) : NULL;
 }
 
+static size_t bucket_of(const char *namespace, const char *pool_name) {
+    return (dossier_hash(namespace) * 31 + dossier_hash(pool_name)) % STORE_BUCKETS;
+}
+
+struct group *store_find_pool(struct store *store, const struct mode *mode, const char *namespace,
+                              const char *name) {
+    LINK_EACH(link, &store->pools[bucket_of(namespace, name)]) {
+        struct group *pool = LINK_ITEM(link, struct group, record.sibling);
+        if (pool->facts.present && pool->record.mode == mode &&
+            text_equals(pool->record.identity.name, name) &&
+            text_equals(pool->record.identity.namespace, namespace))
+            return pool;
+    }
+    return NULL;
+}
+
+/* Puts the record where its pool, or whoever looks for that pool, will find it. */
+static void file_record(struct record *record) {
+    const struct runner *runner = record_runner(record);
+    const struct identity *identity = &record->identity;
+    link_remove(&record->sibling);
+    if (record->owner != NULL)
+        link_append(&record->owner->members, &record->sibling);
+    else if ((record->kind->roles & ROLE_POOL) != 0)
+        link_append(&record->store->pools[bucket_of(identity->namespace, identity->name)], &record->sibling);
+    else if (runner != NULL && runner->pool_name != NULL)
+        link_append(&record->store->strays[bucket_of(identity->namespace, runner->pool_name)],
+                    &record->sibling);
+}
+
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)loop;
     (void)events;
@@ -70,11 +100,13 @@ struct record *store_get(struct store *store, const struct mode *mode, const str
     ev_init(&record->timer, on_timer);
     memory_must(tsearch(record, &store->records, compare_records));
     link_append(is_group(kind) ? &store->groups : &store->runners, &record->all);
-    link_append(&store->strays, &record->sibling);
+    file_record(record);
     return record;
 }
 
 static void free_record(struct record *record) {
+    record_set_owner(record, NULL); /* first, as it files the record by its pool's name */
+    link_remove(&record->sibling);
     struct runner *runner = record_runner(record);
     if (runner != NULL) {
         runner_set_pod(runner, NULL);
@@ -85,8 +117,6 @@ static void free_record(struct record *record) {
         free(runner->marked_verdict);
         free(runner->registration);
     }
-    record_set_owner(record, NULL);
-    link_remove(&record->sibling);
     link_remove(&record->all);
     link_remove(&record->dirty);
     link_remove(&record->queued);
@@ -140,7 +170,8 @@ void group_wake_members(struct group *group) {
         return;
     for (struct group *set = pool_next_set(group, NULL); set != NULL; set = pool_next_set(group, set))
         wake_siblings(&set->members);
-    wake_siblings(&group->record.store->strays);
+    const struct identity *identity = &group->record.identity;
+    wake_siblings(&group->record.store->strays[bucket_of(identity->namespace, identity->name)]);
 }
 
 void record_set_owner(struct record *record, struct group *owner) {
@@ -151,8 +182,7 @@ void record_set_owner(struct record *record, struct group *owner) {
     if (record->owner != NULL)
         record_wake(&record->owner->record);
     record->owner = owner;
-    link_remove(&record->sibling);
-    link_append(owner != NULL ? &owner->members : &record->store->strays, &record->sibling);
+    file_record(record);
 }
 
 void record_set_text(char **field, const char *text) {
@@ -160,6 +190,13 @@ void record_set_text(char **field, const char *text) {
         return;
     free(*field);
     *field = text != NULL ? memory_must_copy(text) : NULL;
+}
+
+void runner_set_pool_name(struct runner *runner, const char *name) {
+    if (text_equals(runner->pool_name, name))
+        return;
+    record_set_text(&runner->pool_name, name);
+    file_record(&runner->record);
 }
 
 void runner_set_pod(struct runner *runner, const char *uid) {
@@ -204,14 +241,7 @@ struct group *record_pool(struct record *record) {
     const struct runner *runner = record_runner(record);
     if (pool != NULL || runner == NULL || text_is_empty(runner->pool_name))
         return pool;
-    LINK_EACH(link, &record->store->groups) {
-        pool = LINK_ITEM(link, struct group, record.all);
-        if (pool->facts.present && (pool->record.kind->roles & ROLE_POOL) != 0 &&
-            pool->record.mode == record->mode && text_equals(pool->record.identity.name, runner->pool_name) &&
-            text_equals(pool->record.identity.namespace, record->identity.namespace))
-            return pool;
-    }
-    return NULL;
+    return store_find_pool(record->store, record->mode, record->identity.namespace, runner->pool_name);
 }
 
 const char *record_pool_name(struct record *record) {

@@ -12,6 +12,10 @@
 #include "k8s/controller/link.h"
 #include "k8s/controller/mode.h"
 
+enum {
+    STORE_BUCKETS = 1024
+};
+
 struct identity {
     const char *uid;
     const char *name;
@@ -113,7 +117,10 @@ struct store {
     void *pods;
     struct link runners;
     struct link groups;
-    struct link strays; /* records with no owner */
+    /* Two hash tables by the namespace and name of a pool, chained through `sibling`: the pools, and the
+     * runners that have no owner and only name theirs in a label. */
+    struct link pools[STORE_BUCKETS];
+    struct link strays[STORE_BUCKETS];
     struct link dirty_runners;
     struct link dirty_groups;
 };
@@ -126,6 +133,9 @@ struct group *record_group(struct record *record);
 struct record *store_get(struct store *store, const struct mode *mode, const struct kind *kind,
                          const struct identity *identity);
 struct runner *store_find_pod(const struct store *store, const char *uid);
+/* The pool of that name whose object is present, or NULL. */
+struct group *store_find_pool(struct store *store, const struct mode *mode, const char *namespace,
+                              const char *name);
 /* Frees the record if its object is gone and nothing refers to it. */
 void store_drop_unused(struct record *record);
 void store_free(struct store *store);
@@ -134,12 +144,13 @@ void store_free(struct store *store);
 void record_wake(struct record *record);
 /* Replaces the previous request. A time of 0 only cancels it. */
 void record_wake_at(struct record *record, double time, double now);
-/* Wakes a group's members, and theirs. */
+/* Wakes a group's members and theirs, and the runners with no owner whose labels name it. */
 void group_wake_members(struct group *group);
 void record_set_owner(struct record *record, struct group *owner);
 /* Replaces one of a record's strings with a copy of `text`, which may be NULL. */
 void record_set_text(char **field, const char *text);
 
+void runner_set_pool_name(struct runner *runner, const char *name);
 /* NULL for no pod. */
 void runner_set_pod(struct runner *runner, const char *uid);
 /* Keeps the tally of its set. */

@@ -109,18 +109,11 @@ void telemetry_registration(struct record *record, double seconds) {
                    seconds > 0 ? seconds : 0);
 }
 
-static bool is_live_pool(const struct group *group) {
-    return group->facts.present && (group->record.kind->roles & ROLE_POOL) != 0;
-}
-
 void telemetry_forget_pool(struct record *pool) {
     const struct identity *gone = &pool->identity;
-    LINK_EACH(link, &pool->store->groups) {
-        const struct group *other = LINK_ITEM(link, struct group, record.all);
-        if (is_live_pool(other) && text_equals(other->record.identity.name, gone->name) &&
-            text_equals(other->record.identity.namespace, gone->namespace))
-            return;
-    }
+    if (store_find_pool(pool->store, &mode_scale_set, gone->namespace, gone->name) != NULL ||
+        store_find_pool(pool->store, &mode_legacy, gone->namespace, gone->name) != NULL)
+        return;
     for (enum series series = FAILURES; series <= REGISTRATION; series++)
         metric_forget(metric_of(pool, series), METRIC_LABELS(gone->namespace, gone->name), 2);
 }
@@ -145,7 +138,7 @@ static void before_scrape(void *context) {
     metric_forget(telemetry->metrics[RUNNERS], NULL, 0);
     LINK_EACH(link, &telemetry->controller->store.groups) {
         struct group *group = LINK_ITEM(link, struct group, record.all);
-        if (is_live_pool(group))
+        if (group->facts.present && (group->record.kind->roles & ROLE_POOL) != 0)
             measure_pool(telemetry, group);
     }
     metric_set(telemetry->metrics[EVENTS_LOST], NULL,

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/metrics_server.h"
 #include "base/text.h"
 
@@ -22,6 +23,8 @@ static struct metrics *metrics;
 static struct metrics_server *server;
 static struct buffer text;
 static bool ready;
+static char served_address[32];
+static struct sockaddr_in address;
 
 static void set_up(void) {
     metrics = metrics_new();
@@ -79,6 +82,29 @@ Test(metrics, forgetting_a_pool_spares_one_with_a_longer_name) {
     cr_assert(text_ends_with(format(), "counter\nfailures_total{pool=\"ab\",reason=\"X\"} 1\n"));
 }
 
+static void count_warning(void *context, const char *line, size_t length) {
+    *(int *)context += memmem(line, length, "limit of 10000 series", 21) != NULL ? 1 : 0;
+}
+
+Test(metrics, series_past_the_limit_are_dropped_with_one_warning_until_there_is_room) {
+    struct metric *metric = metrics_define(metrics, &failures);
+    int warnings = 0;
+    log_set_sink(count_warning, &warnings);
+    for (int number = 1; number <= 10002; number++) {
+        char pool[16];
+        text_format(pool, sizeof pool, "%d", number);
+        metric_add(metric, METRIC_LABELS(pool, "X"), 1);
+    }
+    metric_add(metric, METRIC_LABELS("10000", "X"), 1);
+    cr_assert(text_ends_with(format(), "\nfailures_total{pool=\"10000\",reason=\"X\"} 2\n"));
+    cr_assert_eq(warnings, 1);
+    metric_forget(metric, METRIC_LABELS("10000"), 1);
+    metric_add(metric, METRIC_LABELS("new", "X"), 1);
+    cr_assert(
+        text_ends_with(format(), "\"9999\",reason=\"X\"} 1\nfailures_total{pool=\"new\",reason=\"X\"} 1\n"));
+    log_set_sink(NULL, NULL);
+}
+
 static bool is_ready(void *context) {
     (void)context;
     return ready;
@@ -88,8 +114,22 @@ static void count_scrape(void *context) {
     metric_add(context, NULL, 1);
 }
 
+/* The socket stays bound, which keeps the port from other tests; the server may share it, as it does not
+ * listen. */
+static void reserve_port(void) {
+    address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    int descriptor = socket(AF_INET, SOCK_STREAM, 0);
+    cr_assert(descriptor >= 0 &&
+              setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+              bind(descriptor, (struct sockaddr *)&address, size) == 0 &&
+              getsockname(descriptor, (struct sockaddr *)&address, &size) == 0);
+    text_format(served_address, sizeof served_address, "127.0.0.1:%d", ntohs(address.sin_port));
+}
+
 static void serve(double timeout) {
-    struct metrics_server_options options = {.address = "127.0.0.1:0",
+    reserve_port();
+    struct metrics_server_options options = {.address = served_address,
                                              .metrics = metrics,
                                              .before_scrape = count_scrape,
                                              .is_ready = is_ready,
@@ -100,9 +140,6 @@ static void serve(double timeout) {
 }
 
 static int open_connection(const char *request) {
-    struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons((uint16_t)metrics_server_port(server)),
-                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int descriptor = socket(AF_INET, SOCK_STREAM, 0);
     cr_assert(descriptor >= 0 && connect(descriptor, (struct sockaddr *)&address, sizeof address) == 0);
     cr_assert_eq(write(descriptor, request, strlen(request)), (ssize_t)strlen(request));
@@ -149,6 +186,15 @@ Test(metrics, an_endless_request_is_refused_at_the_limit) {
     cr_assert(text_starts_with(ask(request), "HTTP/1.1 431 "));
 }
 
+Test(metrics, a_request_of_just_the_limit_is_answered) {
+    serve(0);
+    char request[METRICS_SERVER_REQUEST_LIMIT + 1];
+    text_format(request, sizeof request, "GET /healthz HTTP/1.1\n%0*d\n\n", METRICS_SERVER_REQUEST_LIMIT - 24,
+                0);
+    cr_assert_eq(strlen(request), METRICS_SERVER_REQUEST_LIMIT);
+    cr_assert(text_starts_with(ask(request), "HTTP/1.1 200 "));
+}
+
 Test(metrics, a_slow_client_is_cut_off) {
     serve(0.1);
     cr_assert_str_empty(ask("GET /metr"));
@@ -171,10 +217,8 @@ Test(metrics, addresses_are_vetted_and_a_port_in_use_is_named) {
     for (size_t index = 0; index < ARRAY_LENGTH(bad); index++)
         cr_assert_not(metrics_server_check_address(bad[index], NULL), "%s", bad[index]);
     serve(0);
-    char address[32];
     struct error error = {0};
-    text_format(address, sizeof address, "127.0.0.1:%d", metrics_server_port(server));
-    cr_assert_null(
-        metrics_server_start(EV_DEFAULT, &(struct metrics_server_options){.address = address}, &error));
-    cr_assert(error.code == EADDRINUSE && strstr(error.message, address) != NULL);
+    cr_assert_null(metrics_server_start(EV_DEFAULT,
+                                        &(struct metrics_server_options){.address = served_address}, &error));
+    cr_assert(error.code == EADDRINUSE && strstr(error.message, served_address) != NULL);
 }
