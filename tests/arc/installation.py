@@ -17,10 +17,9 @@ from pathlib import Path
 
 import yaml
 
-from support.chart import documents
 from support.cluster import NODE_IP, Cluster, Namespace, kube_node, secret
 from support.github_standin import ACCESS_TOKEN, RUNNER_FOLDER
-from support.kube_api import Object
+from support.kube_api import Object, documents
 from support.project import BINARY, RELEASE_ARCHIVE
 from support.waiting import wait_until
 

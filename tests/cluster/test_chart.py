@@ -5,10 +5,11 @@ import subprocess
 import pytest
 
 from support import pools, statuses
-from support.chart import CHART, RELEASE, documents, release_in
+from support.chart import CHART, RELEASE, release_in
 from support.cluster import kube_node, secret
 from support.controller import RULES
 from support.examples import load_standins, read_example, runner_pod, scale_set_as_arc_would
+from support.kube_api import documents
 from support.project import RELEASE_ARCHIVE, RELEASE_IMAGE
 from support.waiting import wait_until
 

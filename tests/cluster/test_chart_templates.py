@@ -7,7 +7,8 @@ import shutil
 import pytest
 import yaml
 
-from support.chart import CHART, POLICY_API, RELEASE, documents, of_kind
+from support.chart import CHART, POLICY_API, RELEASE, of_kind
+from support.kube_api import documents
 from support.project import RELEASE_IMAGE, ROOT
 
 DIGEST = "sha256:" + "ab" * 32

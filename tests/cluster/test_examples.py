@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from support.chart import documents, grant_conditions, of_kind
+from support.chart import grant_conditions, of_kind
 from support.examples import (
     EXAMPLES,
     POOL_VALUES,
@@ -21,7 +21,7 @@ from support.examples import (
     runner_pod,
     scale_set_as_arc_would,
 )
-from support.kube_api import ApiError
+from support.kube_api import ApiError, documents
 
 SCALE_SETS = sorted(path.name for path in (EXAMPLES / "scale-set").glob("*.yaml"))
 LEGACY = sorted(path.name for path in (EXAMPLES / "legacy").glob("*.yaml"))

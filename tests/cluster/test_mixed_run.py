@@ -80,12 +80,21 @@ def recover(fleet, weather):
         print("left:", list(fleet.healthy), {name: fleet.doomed[name] for name in fleet.stuck()})
 
 
+def reasons_told(namespace):
+    """The reasons of the controller's Events, by the name of what they are about."""
+    told = collections.defaultdict(set)
+    for event in namespace.events():
+        if event["source"].get("component") == "runner-supervisor":
+            told[event["involvedObject"]["name"]].add(event["reason"])
+    return told
+
+
 @pytest.mark.timeout(0 if SOAK_SECONDS else 480)
 def test_no_job_is_ended_no_healthy_runner_removed_and_nothing_left_stuck(namespace, github, tmp_path):
     route = Route()
     with api_relay(namespace.cluster, route) as api:
-        weather = Weather(namespace, github, route, api, tmp_path)
-        fleet = Fleet(namespace, github, api, weather.pod_clock)
+        fleet = Fleet(namespace, github, api, tmp_path)
+        weather = Weather(fleet, route, api, tmp_path)
         for pool in (fleet.working, fleet.legacy):
             fleet.add_healthy(pool)
         for runner in fleet.healthy.values():
@@ -96,18 +105,26 @@ def test_no_job_is_ended_no_healthy_runner_removed_and_nothing_left_stuck(namesp
         calm = time.monotonic()
         recover(fleet, weather)
 
-    assert {job.result for job in github.state.jobs} == {"Succeeded"}
-    assert [line for line in writes(namespace) if "events" not in line and " healthy-" in line] == []
-    told = collections.defaultdict(set)
-    for event in namespace.events():
-        if event["source"].get("component") == "runner-supervisor":
-            told[event["involvedObject"]["name"]].add(event["reason"])
-    assert {name: told[name] for name in fleet.retired if told[name]} == {}
+    told = reasons_told(namespace)
     unexplained = {
         name: (reason, told[name]) for name, reason in fleet.doomed.items() if reason not in told[name]
     }
+    deregistered = [name for name in fleet.doomed if not github.state.runner_named(name)]
     print(
-        f"seed {SEED}: {played.total()} faults, {len(github.state.jobs)} jobs, {len(fleet.doomed)} failures"
+        f"seed {SEED}: {played.total()} faults, {weather.signals_sent} signals, {len(github.state.jobs)} jobs"
     )
-    print(f"all gone {time.monotonic() - calm:.0f}s after the last fault; with no Event: {unexplained}")
-    assert len(fleet.doomed) >= MOST_RUNNERS and len(unexplained) < len(fleet.doomed)
+    print(
+        f"{len(fleet.doomed)} failures, {len(deregistered)} removed from GitHub; with no Event: {unexplained}"
+    )
+    print(f"all gone {time.monotonic() - calm:.0f}s after the last fault")
+
+    assert {job.result for job in github.state.jobs} == {"Succeeded"}
+    touched = {line.split()[-1] for line in writes(namespace) if "events" not in line}
+    assert touched & set(fleet.retired) == set()
+    assert {name: told[name] for name in fleet.retired if told[name]} == {}
+    # A controller that is killed takes with it the Events that it was still trying to write.
+    assert len(unexplained) <= max(MOST_RUNNERS - 1, len(fleet.doomed) // 10)
+
+    # Without these, the checks above could pass for want of anything to check.
+    assert len(fleet.doomed) >= MOST_RUNNERS and touched >= fleet.doomed.keys()
+    assert not SOAK_SECONDS or (deregistered and weather.signals_sent)

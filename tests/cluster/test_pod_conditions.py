@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support.chart import CHART, RELEASE, release_in, with_libraries
-from support.cluster import pod, secret, unscheduled_pod
+from support.chart import CHART, RELEASE, release_in
+from support.cluster import pod, secret, unscheduled_pod, with_libraries
 from support.kube_api import PATCH_TYPES, ApiError, condition
 from support.waiting import wait_until
 

@@ -1,10 +1,8 @@
 """Fixtures for the fault tests, beside those of the process tests."""
 
-import socket
-
 import pytest
 
-from process.conftest import as_pid_1, runner, serve, supervise  # noqa: F401
+from process.conftest import as_pid_1, ipv6_listener, runner, serve, supervise  # noqa: F401
 from support.certificates import Authority
 from support.faulty_api import FaultyApi
 from support.injector import Injector
@@ -25,10 +23,7 @@ def credentials(tmp_path_factory):
 def closed_api(tmp_path, credentials, request):
     host = getattr(request, "param", "127.0.0.1")
     if ":" in host:
-        try:
-            socket.create_server((host, 0), family=socket.AF_INET6).close()
-        except OSError:
-            pytest.skip("this machine has no IPv6 loopback")
+        request.getfixturevalue("ipv6_listener")  # which skips the test where there is no IPv6
     made = FaultyApi(tmp_path / "account", *credentials, host)
     yield made
     made.close()

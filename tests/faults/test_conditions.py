@@ -18,7 +18,7 @@ PASSING = {
     "cut-body": reply(200, POD[:20], length=len(POD)),
     "cut-json": reply(200, POD[:20]),
     "too-large": reply(200, b'{"a": "%s"}' % (b"x" * (5 << 20))),
-    "too-deep": reply(200, b'{"a":' * 100_000),
+    "too-deep": reply(200, b'{"a":' * 1001 + b"1" + b"}" * 1001),
     "endless-header": reply(200, POD, headers="X: y\r\n" * 50_000),
 }
 LASTING = {"403": reply(403), "404": reply(404), "uid-differs": reply(422)}
@@ -44,7 +44,9 @@ def test_a_fault_for_a_whole_life_costs_one_warning(start, runner, api, fault):
     assert len(process.warnings) == 1
 
 
-@pytest.mark.parametrize("fault", ["hang", "401", "429", "500", "cut-body"])
+@pytest.mark.parametrize(
+    "fault", ["hang", "401", "429", "500", "cut-body", "too-large", "too-deep", "endless-header"]
+)
 def test_a_write_that_may_fare_better_is_tried_again(start, runner, api, fault):
     process = start()
     runner.listen()
@@ -71,6 +73,16 @@ def test_a_refusal_is_tried_again_only_at_the_next_change(start, runner, api, fa
     runner.do("job")
     finish_job(process, runner)
     assert len(process.warnings) == 1
+
+
+def test_changes_wait_for_a_hung_write_and_open_no_second_connection(start, runner, api):
+    api.answer = HANG
+    process = start()
+    api.wait_for("Healthy", "Starting", accepted=False)
+    runner.listen()
+    runner.do("job")
+    assert process.stays_up(0.5)
+    assert sum(connection.fileno() >= 0 for connection in api.connections) <= 1
 
 
 def test_retries_back_off(start, api):

@@ -1,4 +1,4 @@
-"""Storms of signals, a full disk, no descriptors left, and a clock that jumps."""
+"""Storms of signals, a full disk, no descriptors left, and a line with no end."""
 
 import contextlib
 import os
@@ -7,7 +7,6 @@ import resource
 import signal
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -17,12 +16,10 @@ from support.isolation import unshare
 from support.procfs import descriptors, peak_kilobytes, processor_seconds
 from support.runner_text import LISTENING, NOT_CONFIGURED, STAMP
 from support.scripted_runner import finish_job
-from support.waiting import wait_until
 
 FORWARDED = [signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGRTMIN + 3]
 OTHERS = [signal.SIGCHLD, signal.SIGPIPE, signal.SIGWINCH, signal.SIGCONT, signal.SIGURG, signal.SIGTTOU]
 IGNORING = ["sh", "-c", f"trap '' {' '.join(str(int(each)) for each in FORWARDED)}; exec \"$@\"", "sh"]
-DAY = 86400
 
 
 def storm(process, signals):
@@ -157,7 +154,7 @@ def test_with_no_descriptor_left_a_waiting_probe_does_not_make_it_spin(supervise
         with no_descriptors(process):
             probe.connect(f"\0{process.environment['RUNNER_SUPERVISOR_SOCKET']}")
             before = processor_seconds(process.popen.pid)
-            time.sleep(2)
+            assert process.stays_up(2)
             assert processor_seconds(process.popen.pid) - before < 0.03
         assert probe.recv(100) == b"ready"
 
@@ -177,48 +174,6 @@ def test_under_any_limit_on_descriptors_it_works_or_says_why_not(supervise, api,
     assert outcomes == {False, True}
 
 
-@pytest.mark.parametrize("build", INJECTED)
-def test_a_clock_that_jumps_ahead_brings_no_deadline_closer(supervise, runner, injector, build):
-    flags = ["--registration-timeout=5m", "--idle-timeout=5m", "--drain-timeout=5m"]
-    options = {"env": injector.environment, "binary": INJECTED[build]}
-    process = supervise("run", *flags, "--", *runner.launcher(), **options)
-    for days, move in enumerate([lambda: runner.do("out hello"), runner.listen, lambda: runner.do("job")], 1):
-        move()
-        injector.set_clock(days * DAY)
-        runner.do("out wake up")
-    process.signal()
-    process.wait_for_output("letting the job finish")
-    injector.set_clock(9 * DAY)
-    runner.do("out wake up")
-    assert process.stays_up(1)
-    finish_job(process, runner)
-
-
-@pytest.mark.parametrize(
-    ("command", "flag", "outcome"),
-    [
-        ("run", "--registration-timeout", (70, "RegistrationTimeout")),
-        ("step", "--timeout", (124, "InitStepTimeout")),
-    ],
-)
-def test_a_clock_that_jumps_back_puts_no_deadline_off(supervise, injector, command, flag, outcome):
-    process = supervise(command, flag, "2s", "--", "sh", "-c", "echo up; sleep 600", env=injector.environment)
-    process.wait_for_output("up")
-    injector.set_clock(-DAY)
-    assert process.outcome() == outcome
-
-
-def test_a_log_is_read_though_the_clock_was_ahead_when_we_started(supervise, runner, injector):
-    """A new node's clock is often put right after its first pods have started."""
-    injector.set_clock(DAY)
-    process = supervise("run", "--", *runner.launcher("hidden"), env=injector.environment)
-    wait_until(lambda: runner.events, "the listener")
-    wait_until(lambda: "Registering" in process.probe()[1], "the supervisor")
-    injector.set_clock(0)
-    runner.log("Terminal", f"WRITE LINE: {LISTENING}")
-    process.wait_until_ready()
-
-
 @pytest.mark.parametrize("command", ["run", "step"])
 def test_an_endless_line_passes_through_in_fixed_memory(supervise, command):
     script = "head -c 50000000 /dev/zero | tr '\\0' x; echo written >&2; sleep 600"
@@ -227,32 +182,3 @@ def test_an_endless_line_passes_through_in_fixed_memory(supervise, command):
     )
     process.wait_for_output("written")
     assert peak_kilobytes(process.popen.pid) < 4096
-
-
-def test_hundreds_of_logs_and_a_huge_one_hide_no_new_line(supervise, runner):
-    process = supervise("run", "--", *runner.launcher("hidden"))
-    wait_until(lambda: runner.events, "the listener")
-    for number in range(300):
-        (runner.folder / f"_diag/Runner_1{number:03}.log").write_text("old\n")
-    with (runner.folder / "_diag/Runner_2.log").open("w") as log:
-        log.seek(1 << 40)
-        log.write(f"\n[{STAMP} INFO Terminal] WRITE LINE: {LISTENING}\n")
-    process.wait_until_ready()
-
-
-def test_huge_and_deep_settings_files_count_as_absent(supervise, runner):
-    with (runner.folder / ".runner").open("w") as settings:
-        settings.truncate(1 << 40)
-    (runner.folder / ".credentials").write_text("[" * 500_000)
-    (runner.folder / ".env").symlink_to("/dev/zero")
-    process = supervise("run", "--", *runner.launcher())
-    runner.do(f"out {LISTENING}")
-    process.wait_until_ready()
-    runner.do("job")
-    finish_job(process, runner)
-
-
-def test_a_flag_that_is_repeated_past_the_limit_is_named(supervise):
-    process = supervise("run", *["--step=a=true"] * 257, "--", "true")
-    assert process.wait() == 64
-    assert "--step" in process.stderr and "256" in process.stderr

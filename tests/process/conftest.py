@@ -1,5 +1,7 @@
 """Fixtures for the tests that run the binary as a process."""
 
+import socket
+
 import pytest
 
 from support.isolation import unshare
@@ -48,3 +50,13 @@ def serve():
     yield make
     for server in made:
         server.close()
+
+
+@pytest.fixture
+def ipv6_listener():
+    try:
+        listener = socket.create_server(("::1", 0), family=socket.AF_INET6)
+    except OSError:
+        pytest.skip("this machine has no IPv6 loopback")
+    with listener:
+        yield listener

@@ -1,35 +1,15 @@
 """How `status` reaches an API server, where no cluster is needed to tell."""
 
-import http.server
 import json
 import shutil
 import socket
-import ssl
 import subprocess
-import threading
 
 import pytest
 
 from support.certificates import Authority
+from support.endpoints import WebServer
 from support.project import BINARY
-
-
-class EmptyLists(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.tokens.add(self.headers["Authorization"])
-        body = json.dumps({"kind": "List", "metadata": {"resourceVersion": "1"}}).encode()
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
-class Server(http.server.ThreadingHTTPServer):
-    address_family = socket.AF_INET6
-    request_queue_size = 64
 
 
 @pytest.fixture
@@ -40,21 +20,12 @@ def account(tmp_path):
 
 
 @pytest.fixture
-def server(account):
+def server(account, serve, ipv6_listener):
     authority = Authority(account / "authority")
     shutil.copy(authority.certificate, account / "ca.crt")
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(authority.issue("IP:::1"))
-    try:
-        listening = Server(("::1", 0), EmptyLists)
-    except OSError:
-        pytest.skip("this machine has no IPv6 loopback")
-    listening.socket = tls.wrap_socket(listening.socket, server_side=True)
-    listening.tokens = set()
-    threading.Thread(target=listening.serve_forever, daemon=True).start()
-    yield listening
-    listening.shutdown()
-    listening.server_close()
+    made = serve(WebServer, 200, certificate=authority.issue("IP:::1"), listener=ipv6_listener)
+    made.body = json.dumps({"kind": "List", "metadata": {"resourceVersion": "1"}}).encode()
+    return made
 
 
 def status(*flags, **environment):
@@ -65,7 +36,7 @@ def status(*flags, **environment):
 
 
 def in_pod(server, account, **environment):
-    address = {"KUBERNETES_SERVICE_HOST": "::1", "KUBERNETES_SERVICE_PORT": str(server.server_port)}
+    address = {"KUBERNETES_SERVICE_HOST": "::1", "KUBERNETES_SERVICE_PORT": str(server.port)}
     return status("--service-account-dir", account, **address, **environment)
 
 
@@ -75,7 +46,7 @@ def test_in_a_pod_it_reaches_an_ipv6_server_past_the_proxy_variables(server, acc
         proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
         result = in_pod(server, account, https_proxy=proxy, HTTPS_PROXY=proxy, ALL_PROXY=proxy)
     assert result.returncode == 0 and "no runner pools in namespace home" in result.stderr
-    assert server.tokens == {"Bearer the-token"}
+    assert server.requests and all("Bearer the-token\r\n" in head for head in server.requests)
 
 
 def test_a_server_that_the_pods_ca_did_not_sign_never_sees_the_token(server, account):
@@ -83,7 +54,7 @@ def test_a_server_that_the_pods_ca_did_not_sign_never_sees_the_token(server, acc
     shutil.copy(Authority(account / "stranger").certificate, account / "ca.crt")
     result = in_pod(server, account, SSL_CERT_FILE=trusted_elsewhere, CURL_CA_BUNDLE=trusted_elsewhere)
     assert result.returncode == 1 and "certificate" in result.stderr
-    assert server.tokens == set()
+    assert server.connections and server.requests == []
 
 
 def test_a_missing_kubectl_is_named():

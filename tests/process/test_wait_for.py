@@ -1,6 +1,5 @@
 """--wait-for, on `run` and `step`."""
 
-import socket
 import tempfile
 from pathlib import Path
 
@@ -44,12 +43,8 @@ def test_every_target_must_be_there_before_a_step_runs(supervise, serve, socket_
     assert supervised.stdout == "it ran"
 
 
-def test_a_port_may_be_on_ipv6(supervise, serve):
-    try:
-        listener = socket.create_server(("::1", 0), family=socket.AF_INET6)
-    except OSError:
-        pytest.skip("this machine has no IPv6 loopback")
-    server = serve(WebServer, listener=listener)
+def test_a_port_may_be_on_ipv6(supervise, serve, ipv6_listener):
+    server = serve(WebServer, listener=ipv6_listener)
     assert supervise("step", f"--wait-for=tcp:[::1]:{server.port}").outcome() == (0, "StepSucceeded")
 
 

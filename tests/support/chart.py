@@ -1,26 +1,17 @@
 """The project's Helm chart, installed for one test."""
 
 import json
-import re
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import yaml
-
 from support.cluster import Namespace
-from support.kube_api import Object
+from support.kube_api import Object, documents
 from support.project import RELEASE_IMAGE, ROOT
 
 CHART = ROOT / "k8s/chart"
 RELEASE = "runner-supervisor"
 POLICY_API = "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
-
-
-def documents(text: str) -> list[Object]:
-    return [document for document in yaml.safe_load_all(text) if document]
 
 
 def of_kind(objects: list[Object], kind: str) -> list[Object]:
@@ -42,15 +33,6 @@ def grant_conditions(namespace: Namespace, account: str = "default") -> Iterator
     yield
     for each in reversed(documents(rendered)):
         namespace.delete(each["kind"], each["metadata"]["name"])
-
-
-def with_libraries(programs: list[Path]) -> dict[str, Path]:
-    """The files of an image that holds these programs of the host, for Cluster.load_image."""
-    files = {f"/usr/bin/{program.name}": program for program in programs}
-    for program in programs:
-        listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
-        files |= {path: Path(path) for path in re.findall(r"(/\S+) \(0x", listing)}
-    return files
 
 
 class Release:

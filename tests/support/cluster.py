@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -15,9 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
-
-from support.kube_api import Api, ApiError, Connection, Object, condition, container_status
+from support.kube_api import Api, ApiError, Connection, Object, condition, container_status, documents
 from support.project import RELEASE_ARCHIVE, ROOT, Argument
 from support.runner_text import RECORDINGS, REPLAY
 from support.waiting import DEFAULT_TIMEOUT, wait_until
@@ -91,7 +90,8 @@ class Cluster(Api):
     def __init__(self, state: Path) -> None:
         self.state = state
         self.kubeconfig = state / "kubeconfig"
-        self._network = f"/proc/{(state / 'init-pid').read_text().strip()}/ns/net"
+        self.init_pid = int((state / "init-pid").read_text())
+        self._network = f"/proc/{self.init_pid}/ns/net"
         token = (state / "tokens.csv").read_text().split(",")[0]
         super().__init__(Connection(lambda: self.connect(443), state / "tls.crt", token), None)
 
@@ -162,9 +162,7 @@ class Cluster(Api):
     def install_crds(self, *manifests: Object | str) -> None:
         """Applies CRDs, and waits until they are served."""
         for manifest in manifests:
-            for crd in filter(
-                None, yaml.safe_load_all(manifest) if isinstance(manifest, str) else [manifest]
-            ):
+            for crd in documents(manifest) if isinstance(manifest, str) else [manifest]:
                 self.wait(
                     "CustomResourceDefinition",
                     self.apply(crd)["metadata"]["name"],
@@ -214,6 +212,15 @@ class Cluster(Api):
         lines = (self.state / "log/audit.jsonl").read_text().split("\n")[:-1]
         entries = (json.loads(line) for line in lines if user in line)
         return [entry for entry in entries if entry["user"].get("username") == user]
+
+
+def with_libraries(programs: list[Path]) -> dict[str, Path]:
+    """The files of an image that holds these programs of the host, for Cluster.load_image."""
+    files = {f"/usr/bin/{program.name}": program for program in programs}
+    for program in programs:
+        listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+        files |= {path: Path(path) for path in re.findall(r"(/\S+) \(0x", listing)}
+    return files
 
 
 @contextmanager

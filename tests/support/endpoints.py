@@ -24,9 +24,15 @@ def _read_head(connection: socket.socket) -> str:
     return head.decode()
 
 
-def _send_answer(connection: socket.socket, status: int, headers: Mapping[str, str]) -> None:
-    lines = [f"HTTP/1.1 {status} Test", "Content-Length: 0", *(f"{k}: {v}" for k, v in headers.items())]
-    connection.sendall(("\r\n".join(lines) + "\r\n\r\n").encode())
+def _send_answer(
+    connection: socket.socket, status: int, headers: Mapping[str, str], body: bytes = b""
+) -> None:
+    lines = [
+        f"HTTP/1.1 {status} Test",
+        f"Content-Length: {len(body)}",
+        *(f"{k}: {v}" for k, v in headers.items()),
+    ]
+    connection.sendall(("\r\n".join(lines) + "\r\n\r\n").encode() + body)
 
 
 def _relay(one: socket.socket, other: socket.socket) -> None:
@@ -38,7 +44,7 @@ def _relay(one: socket.socket, other: socket.socket) -> None:
 
 
 class WebServer:
-    """Gives every request `status` and `headers`, which a test may change. With no status it stays silent."""
+    """Answers with `status`, `headers` and `body`, which a test may change. No status means silence."""
 
     def __init__(
         self,
@@ -49,6 +55,7 @@ class WebServer:
     ) -> None:
         self.status = status
         self.headers = headers or {}
+        self.body = b""
         self.greeting = b""  # sent unasked
         self.requests: list[str] = []
         self.connections: list[socket.socket] = []
@@ -94,7 +101,7 @@ class WebServer:
 
     def _answer(self, connection: socket.socket, head: str) -> None:
         if self.status:
-            _send_answer(connection, self.status, self.headers)
+            _send_answer(connection, self.status, self.headers, self.body)
 
 
 class Proxy(WebServer):

@@ -12,9 +12,9 @@ from typing import Any
 
 import pytest
 
-from support.chart import documents, of_kind, with_libraries
-from support.cluster import Namespace
-from support.kube_api import Object
+from support.chart import of_kind
+from support.cluster import Namespace, with_libraries
+from support.kube_api import Object, documents
 from support.project import BINARY, RELEASE_IMAGE, ROOT
 
 EXAMPLES = ROOT / "examples"

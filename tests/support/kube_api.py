@@ -39,6 +39,10 @@ class Resource:
     namespaced: bool
 
 
+def documents(text: str) -> list[Object]:
+    return [document for document in yaml.safe_load_all(text) if document]
+
+
 def _group_path(api_version: str) -> str:
     return "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
 
@@ -145,9 +149,8 @@ class Api:
         """Applies dicts or YAML text on the server side, and returns the last object as stored."""
         stored: Object = {}
         for manifest in manifests:
-            for document in yaml.safe_load_all(manifest) if isinstance(manifest, str) else [manifest]:
-                if document:
-                    stored = self._apply_one(document)
+            for document in documents(manifest) if isinstance(manifest, str) else [manifest]:
+                stored = self._apply_one(document)
         return stored
 
     def _apply_one(self, document: Object) -> Object:

@@ -6,6 +6,7 @@ That part never releases a doomed runner's finalizers, so only the controller ca
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from support import pools
 from support.cluster import Namespace, pod, secret
@@ -14,6 +15,7 @@ from support.github_standin.runner_service import runner_settings
 from support.github_standin.state import Job, Runner
 from support.injector import INJECTED, Injector
 from support.kube_api import Object
+from support.procfs import descendants
 from support.runner_text import JIT_VARIABLE, RECORDINGS, REPLAY, jit_config
 
 IMAGE = "local/mixed-run:1"
@@ -43,14 +45,15 @@ FAILURES: dict[str, Object] = {
 class Healthy:
     pool: pools.Pool
     registration: Runner
+    injector: Injector
     job: Job | None = None
 
 
 class Fleet:
-    """`api` holds the variables that point the supervisors at the relay. They all share `clock`."""
+    """`api` holds the variables that point the supervisors at the relay. They all share one `clock`."""
 
     def __init__(
-        self, namespace: Namespace, github: GitHubStandin, api: Mapping[str, str], clock: Injector
+        self, namespace: Namespace, github: GitHubStandin, api: Mapping[str, str], folder: Path
     ) -> None:
         self.namespace = namespace
         self.github = github
@@ -58,7 +61,7 @@ class Fleet:
         self.retired: list[str] = []
         self.doomed: dict[str, str] = {}
         self._made = 0
-        self._clock = clock
+        self.clock = Injector(folder / "pods")
         self._variables = {**api, "FAULTS": "/faults", "RETRY_SECONDS": "2", "REPLAY_PAUSE": "1"}
         namespace.cluster.load_image(
             IMAGE,
@@ -76,13 +79,12 @@ class Fleet:
         self.legacy = pools.RunnerDeployment(namespace, "legacy", 20)
         self.broken = pools.ScaleSet(namespace, "broken", 20, **credentials)
 
-    def _add(self, pool: pools.Pool, kind: str, shape: Object) -> Runner:
+    def _register(self, kind: str) -> Runner:
         self._made += 1
-        registration = self.github.state.add_runner(f"{kind}-{self._made}")
-        variables = dict(self._variables)
-        if kind == "healthy":
-            settings = runner_settings(self.github.state, registration)
-            variables[JIT_VARIABLE] = jit_config({".runner": settings})
+        return self.github.state.add_runner(f"{kind}-{self._made}")
+
+    def _add(self, pool: pools.Pool, registration: Runner, shape: Object, **variables: str) -> None:
+        variables = self._variables | variables
         container = {
             "image": IMAGE,
             "env": [{"name": name, "value": value} for name, value in variables.items()],
@@ -96,20 +98,41 @@ class Fleet:
             hostNetwork=True,  # The relay listens on the node's loopback.
             serviceAccountName="runner",
             initContainers=shape.get("initContainers", []),
-            volumes=[{"name": "faults", "hostPath": {"path": str(self._clock.folder)}}],
+            volumes=[{"name": "faults", "hostPath": {"path": str(self.clock.folder)}}],
         )["spec"]
         if isinstance(pool, pools.ScaleSet):
             pool.add_runner(registration.name, spec, {"runnerId": registration.id})
         elif isinstance(pool, pools.RunnerDeployment):
             pool.add_runner(registration.name, spec, finalizers=[pools.LEGACY_POD_FINALIZER])
-        return registration
 
     def add_healthy(self, pool: pools.Pool) -> None:
-        registration = self._add(pool, "healthy", {})
-        self.healthy[registration.name] = Healthy(pool, registration)
+        """Each has an injector of its own, so that one that is still starting can be spared a famine."""
+        registration = self._register("healthy")
+        injector = Injector(self.clock.folder / registration.name)
+        (injector.folder / "clock").symlink_to("../clock")
+        config = jit_config({".runner": runner_settings(self.github.state, registration)})
+        self._add(pool, registration, {}, FAULTS=f"/faults/{registration.name}", **{JIT_VARIABLE: config})
+        self.healthy[registration.name] = Healthy(pool, registration, injector)
 
     def add_doomed(self, pool: pools.Pool, reason: str) -> None:
-        self.doomed[self._add(pool, "doomed", FAILURES[reason]).name] = reason
+        registration = self._register("doomed")
+        self._add(pool, registration, FAILURES[reason])
+        self.doomed[registration.name] = reason
+
+    def connected(self) -> list[Healthy]:
+        return [runner for runner in self.healthy.values() if runner.registration.online]
+
+    def supervisors(self) -> list[int]:
+        """The process ids of the healthy runners' supervisors."""
+
+        def is_ours(pid: int) -> bool:
+            try:
+                has_injector = b"FAULTS=/faults/healthy-" in Path(f"/proc/{pid}/environ").read_bytes()
+                return has_injector and Path(f"/proc/{pid}/exe").readlink().name == "runner-supervisor"
+            except OSError:
+                return False
+
+        return list(filter(is_ours, descendants(self.namespace.cluster.init_pid)))
 
     def advance(self, runner: Healthy) -> None:
         """Gives an idle runner a job, of which ARC never hears, or lets its job finish."""

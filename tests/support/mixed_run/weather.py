@@ -1,5 +1,7 @@
 """What goes wrong in a mixed run. Each fault is a generator: it begins, yields, and ends."""
 
+import contextlib
+import os
 import random
 import signal
 import threading
@@ -10,13 +12,16 @@ from typing import Any
 
 from support import api_faults
 from support.api_relay import Answer, Filter, Interceptor, Request
-from support.cluster import Namespace, NodeProcess
+from support.cluster import NodeProcess
 from support.controller import start_controller
-from support.github_standin import ACCESS_TOKEN, GitHubStandin
+from support.github_standin import ACCESS_TOKEN
 from support.injector import INJECTED, Injector
+from support.mixed_run.fleet import Fleet
 
 Fault = Iterator[None]
 HOUR = 3600
+# The launcher, to which some are passed on, ignores these.
+HARMLESS_SIGNALS = [signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH]
 
 
 class Route:
@@ -45,13 +50,11 @@ class Route:
 
 
 class Weather:
-    def __init__(
-        self, namespace: Namespace, github: GitHubStandin, route: Route, api: dict[str, str], folder: Path
-    ) -> None:
-        self._namespace = namespace
-        self._github = github
+    def __init__(self, fleet: Fleet, route: Route, api: dict[str, str], folder: Path) -> None:
+        self._fleet = fleet
+        self._namespace = fleet.namespace
+        self._github = fleet.github
         self._route = route
-        self.pod_clock = Injector(folder / "pod-clock")
         self._clock = Injector(folder / "controller-clock")
         self._variables = {**api, **self._clock.environment}
         (folder / "github").mkdir()
@@ -60,8 +63,9 @@ class Weather:
             "--stuck-timeout=2s",
             "--breaker-threshold=2",
             f"--github-credentials={folder / 'github'}",
-            f"--github-url={github.url}",
+            f"--github-url={fleet.github.url}",
         ]
+        self.signals_sent = 0
         self.controller = self._start_controller()
 
     def _start_controller(self) -> NodeProcess:
@@ -70,7 +74,7 @@ class Weather:
         )
 
     def faults(self, chance: random.Random, may_restart: bool) -> dict[str, Fault]:
-        """Each can be played once."""
+        """Each can be played once. The first word of a name says which faults would hide one another."""
         skew = chance.choice([-24 * HOUR, -HOUR, HOUR, 24 * HOUR])
         return {
             **({"API restarted": self._restart_api()} if may_restart else {}),
@@ -87,7 +91,9 @@ class Weather:
             "controller paused": self._pause_controller(),
             "two controllers": self._second_controller(),
             "controller's clock": self._skew(self._clock, skew),
-            "pods' clock": self._skew(self.pod_clock, -skew),
+            "pods' clock": self._skew(self._fleet.clock, -skew),
+            "pods' memory": self._famine(),
+            "pods' signals": self._signal_storm(),
         }
 
     def _restart_api(self) -> Fault:
@@ -138,6 +144,29 @@ class Weather:
         clock.set_clock(seconds)
         yield
         clock.set_clock(0)
+
+    def _famine(self) -> Fault:
+        starving = self._fleet.connected()
+        for runner in starving:
+            runner.injector.begin_famine()
+        yield
+        for runner in starving:
+            runner.injector.end_famine()
+
+    def _signal_storm(self) -> Fault:
+        over = threading.Event()
+
+        def blow() -> None:
+            while not over.wait(0.1):
+                for pid in self._fleet.supervisors():
+                    with contextlib.suppress(ProcessLookupError):
+                        for number in HARMLESS_SIGNALS * 50:
+                            os.kill(pid, number)
+                        self.signals_sent += 50 * len(HARMLESS_SIGNALS)
+
+        threading.Thread(target=blow, daemon=True).start()
+        yield
+        over.set()
 
     def check(self) -> None:
         assert self.controller.popen.poll() is None, self.controller.output
