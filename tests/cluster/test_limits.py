@@ -69,7 +69,7 @@ def test_a_pod_past_the_limit_is_not_taken_for_absent_until_it_is_deleted(namesp
 def test_a_pod_that_grows_past_the_limit_is_seen_to_go(namespace):
     pool = ScaleSet(namespace)
     add_large_pod(pool, "large", 3 << 20)
-    pool.set_pod_status("large", pools.busy())
+    pool.set_pod_status("large", statuses.busy())
     controller = start_controller(namespace, "--stuck-timeout=1s")
     namespace.patch("Pod", "large", {"metadata": {"annotations": {"more": "<" * 250_000}}})
     controller.wait_for_output("skipped large")
@@ -83,7 +83,7 @@ def test_a_pool_past_a_limit_can_still_be_ignored_and_still_keeps_its_state(name
     namespace.patch(ignored.kind, ignored.name, {"metadata": {"annotations": {pools.IGNORE: "true"}}})
     for pool in (ignored, served):
         namespace.patch(pool.kind, pool.name, {"spec": {"extra": nested(250)}})
-        pool.add_runner(f"{pool.name}-runner", pools.verdict())
+        pool.add_runner(f"{pool.name}-runner", statuses.verdict())
     start_controller(namespace)
     served.wait_retired("served-runner")
     served.wait_breaker("closed")
