@@ -15,7 +15,6 @@ enum {
     /* This much of a long secret is enough to know it by, when a line wrapped or cut it. */
     FRAGMENT_LENGTH = 16,
     SHORTEST_TOKEN = 20,
-    SHORTEST_BASE64_RUN = 60,
     REGISTRATION_TOKEN_LENGTH = 29,
 };
 
@@ -186,7 +185,7 @@ static size_t token_length(const char *text) {
         return length;
     /* Base64 is about two fifths capitals; paths and digests have few. */
     length = run_length(text, "+/=");
-    return length >= SHORTEST_BASE64_RUN && count(text, length, isupper) * 5 >= length ? length : 0;
+    return length >= REDACT_SHORTEST_BASE64 && count(text, length, isupper) * 5 >= length ? length : 0;
 }
 
 static void hide_tokens(struct scan *scan) {
@@ -261,15 +260,16 @@ bool redact_continues_key(size_t *state, const char *line) {
     size_t column = *state - 1;
     if (*state > 0 && column < length && column + run_length(line + column, "+/=") == length)
         return true;
+    *state = 0;
+    if (!redact_may_start_key(line, length))
+        return false;
     const char *space = memrchr(line, ' ', length);
     const char *word = space != NULL ? space + 1 : line;
     const char *header = strstr(line, "-----BEGIN ");
     if (header != NULL && strstr(header, "PRIVATE KEY") != NULL)
         *state = (size_t)(header - line) + 1;
-    else
-        *state = strlen(word) >= SHORTEST_BASE64_RUN && token_length(word) == strlen(word)
-                     ? (size_t)(word - line) + 1
-                     : 0;
+    else if (strlen(word) >= REDACT_SHORTEST_BASE64 && token_length(word) == strlen(word))
+        *state = (size_t)(word - line) + 1;
     return false;
 }
 

@@ -6,7 +6,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/bytes.h"
+
 #define REDACT_MASK "***"
+
+enum {
+    REDACT_SHORTEST_BASE64 = 60
+};
 
 /* Keeps a copy of each line of `secret`. Lines under six bytes are passed over: they would mask plain words.
  */
@@ -15,6 +21,13 @@ void redact_add(const char *secret);
 void redact_add_environment(char *const *environment);
 /* Forgets all registered values. */
 void redact_reset(void);
+
+/* False for a line that leaves a state of 0 as it is: neither a key's header nor a full line of one. */
+static inline bool redact_may_start_key(const char *line, size_t length) {
+    return (length > 0 && line[length - 1] == '-') ||
+           (length >= REDACT_SHORTEST_BASE64 &&
+            bytes_find(line + length - REDACT_SHORTEST_BASE64, REDACT_SHORTEST_BASE64, ' ') == NULL);
+}
 
 /* A private key's last line is too short to be told by its shape, so this looks at the lines in order.
  * `*state` starts at 0 and belongs to one stream. True for a line that must be left out. */

@@ -8,7 +8,6 @@
 #include <string.h>
 
 enum {
-    ESCAPE = 0x1b,
     BELL = 0x07
 };
 
@@ -111,12 +110,12 @@ static size_t skip_range(const char *bytes, size_t length, size_t index, char fi
 }
 
 size_t text_escape_length(const char *bytes, size_t length) {
-    if (length == 0 || bytes[0] != ESCAPE)
+    if (length == 0 || bytes[0] != TEXT_ESCAPE)
         return 0;
     if (length > 1 && bytes[1] == ']') {
         /* A window title or link runs to a bell, or to the escape sequence that ends it. */
         size_t index = 2;
-        while (index < length && bytes[index] != BELL && bytes[index] != ESCAPE && bytes[index] != '\n')
+        while (index < length && bytes[index] != BELL && bytes[index] != TEXT_ESCAPE && bytes[index] != '\n')
             index++;
         return index < length && bytes[index] == BELL ? index + 1 : index;
     }

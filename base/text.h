@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+enum {
+    TEXT_ESCAPE = 0x1b
+};
+
 /* These four accept NULL. */
 static inline bool text_is_empty(const char *text) {
     return text == NULL || *text == '\0';

@@ -1,52 +1,28 @@
 #include "probes/listener.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/bytes.h"
+#include "base/redact.h"
 #include "base/text.h"
+#include "probes/line_syntax.h"
 #include "probes/pattern_index.h"
 
-enum {
-    TAG_LENGTH = sizeof "[RUNNER " - 1
-};
-
-static const char TIMESTAMP[] = "0000-00-00 00:00:00";
+static const char TICK[] = "√ ";
+static const char LAST_WORDS[] = "An error occurred: ";
 
 static struct pattern_index prefixes;
 static struct pattern_index suffixes;
 static struct pattern_index completions;
 static struct pattern_index records;
 
-/* Every line of output comes through here, and most differ at once, so this makes no call. */
-static inline const char *after(const char *text, const char *prefix) {
-    for (; *prefix != '\0'; text++, prefix++) {
-        if (*text != *prefix)
-            return NULL;
-    }
-    return text;
-}
-
-static inline bool has_tag(const char *line, size_t length, const char tag[static TAG_LENGTH]) {
-    return length >= TAG_LENGTH && memcmp(line, tag, TAG_LENGTH) == 0;
-}
-
-static const char *after_timestamp(const char *text) {
-    for (const char *shape = TIMESTAMP; *shape != '\0'; shape++, text++) {
-        /* Some locales write the time with dots. */
-        if (*shape == '0' ? *text < '0' || *text > '9' : *text != *shape && *text != '.')
-            return NULL;
-    }
-    return text;
-}
-
 /* Skips the listener's timestamp or tick, or the header that ARC's legacy scripts write. */
 static const char *skip_lead_in(const char *line) {
-    const char *rest = after_timestamp(line);
+    const char *rest = line_after_timestamp(line);
     if (rest == NULL)
-        rest = after(line, "√ ");
+        rest = line_after(line, TICK);
     else if (*rest == 'Z')
-        rest = after(rest, "Z: ");
+        rest = line_after(rest, "Z: ");
     else if ((rest = strstr(rest, " --- ")) != NULL)
         rest += strlen(" --- ");
     return rest != NULL ? rest : line;
@@ -85,40 +61,27 @@ static bool apply(const struct pattern *pattern, const char *rest, struct sign *
     return true;
 }
 
-struct record {
-    const char *source_end;
-    size_t source_length;
-    const char *message;
-};
-
-static inline bool is_from(const struct record *record, const char *source) {
-    size_t length = strlen(source);
-    return record->source_length >= length && record->source_end[-1] == source[length - 1] &&
-           memcmp(record->source_end - length, source, length) == 0;
-}
-
 /* `end` is that of the line. `record` is needed only for a table whose rows name a source. */
-static bool match_rows(const struct pattern_index *index, const char *message, const char *end,
-                       const struct record *record, struct sign *sign) {
+static bool match(const struct pattern_index *index, const char *message, const char *end,
+                  const struct line_record *record, struct sign *sign) {
     const struct pattern *pattern = NULL;
     while ((pattern = pattern_index_find(index, message, (size_t)(end - message), pattern)) != NULL) {
-        if ((pattern->source == NULL || (record != NULL && is_from(record, pattern->source))) &&
+        if ((pattern->source == NULL || (record != NULL && line_is_from(record, pattern->source))) &&
             apply(pattern, index->by_suffix ? end : message + strlen(pattern->text), sign))
             return true;
     }
     return false;
 }
 
-static inline bool match(const struct pattern_index *index, const char *message, const char *end,
-                         const struct record *record, struct sign *sign) {
-    return pattern_index_may_match(index, message, (size_t)(end - message)) &&
-           match_rows(index, message, end, record, sign);
+/* Stack frames, banners and blank lines explain nothing. */
+static inline bool is_decoration(const char *line) {
+    return (unsigned char)*line <= ' ' || *line == '|' || *line == '#' || *line == '-';
 }
 
 static void classify_output(const char *line, const char *end, struct sign *sign) {
     sign->text = line;
     const char *message = skip_lead_in(line);
-    const char *error = after(message, "An error occurred: ");
+    const char *error = line_after(message, LAST_WORDS);
     if (error != NULL) {
         sign->ends_listener = true;
         if (!match(&prefixes, error, end, NULL, sign) || sign->kind < SIGN_CAUSE) {
@@ -127,41 +90,24 @@ static void classify_output(const char *line, const char *end, struct sign *sign
             refine(sign, error);
         }
     } else if (!match(&prefixes, message, end, NULL, sign) && !match(&suffixes, message, end, NULL, sign)) {
-        /* Stack frames, banners and blank lines explain nothing. */
-        sign->kind = (unsigned char)*line <= ' ' || *line == '|' || *line == '#' || *line == '-' ? SIGN_NONE
-                                                                                                 : SIGN_TEXT;
+        sign->kind = is_decoration(line) ? SIGN_NONE : SIGN_TEXT;
     }
 }
 
-/* "[RUNNER 2026-12-25 10:38:28Z INFO Source] message" on stdout; the same without "RUNNER " in a file. */
-static bool parse_record(const char *line, size_t length, struct record *record) {
-    const char *stamp = line + (has_tag(line, length, "[RUNNER ") ? TAG_LENGTH : 1);
-    size_t header = (size_t)(stamp - line) + strlen(TIMESTAMP) + strlen("Z INFO ");
-    if (length <= header || !isdigit((unsigned char)*stamp) || stamp[strlen(TIMESTAMP)] != 'Z')
-        return false;
-    const char *end = bytes_find(line + header, length - header, ']');
-    if (end == NULL)
-        return false;
-    *record = (struct record){.source_end = end,
-                              .source_length = (size_t)(end - line) - header,
-                              .message = end + (end[1] == ' ' ? 2 : 1)};
-    return true;
-}
-
-static void track_command(struct listener_reader *reader, const struct record *record) {
+static void track_command(struct listener_reader *reader, const struct line_record *record) {
     const char *message = record->message;
-    if (after(message, "Runner is built for ") != NULL && is_from(record, "Listener"))
+    if (line_after(message, "Runner is built for ") != NULL && line_is_from(record, "Listener"))
         reader->other_command = false;
-    else if (is_from(record, "CommandSettings") && text_ends_with(message, "': 'True'"))
-        reader->other_command = reader->other_command || after(message, "Command 'configure'") != NULL ||
-                                after(message, "Command 'remove'") != NULL ||
-                                after(message, "Flag 'version'") != NULL ||
-                                after(message, "Flag 'check'") != NULL;
+    else if (line_is_from(record, "CommandSettings") && text_ends_with(message, "': 'True'"))
+        reader->other_command = reader->other_command || line_after(message, "Command 'configure'") != NULL ||
+                                line_after(message, "Command 'remove'") != NULL ||
+                                line_after(message, "Flag 'version'") != NULL ||
+                                line_after(message, "Flag 'check'") != NULL;
 }
 
 static void classify_terminal_record(const char *message, const char *end, struct sign *sign) {
-    const char *line = after(message, "WRITE LINE: ");
-    const char *error = after(message, "WRITE ERROR: ");
+    const char *line = line_after(message, "WRITE LINE: ");
+    const char *error = line_after(message, "WRITE ERROR: ");
     sign->origin = SIGN_FROM_TERMINAL;
     if (line != NULL || error != NULL)
         classify_output(line != NULL ? line : error, end, sign);
@@ -169,14 +115,14 @@ static void classify_terminal_record(const char *message, const char *end, struc
         sign->kind = SIGN_NONE;
 }
 
-static void classify_record(struct listener_reader *reader, const struct record *record, const char *end,
+static void classify_record(struct listener_reader *reader, const struct line_record *record, const char *end,
                             struct sign *sign) {
     reader->saw_record = true;
     if (!reader->saw_job)
         track_command(reader, record);
     sign->origin = SIGN_FROM_RECORD;
     sign->text = record->message;
-    if (is_from(record, "Terminal"))
+    if (line_is_from(record, "Terminal"))
         classify_terminal_record(record->message, end, sign);
     else
         match(&records, record->message, end, record, sign);
@@ -203,17 +149,21 @@ static size_t strip_colour(const char *line, size_t length, char *out) {
 
 static void classify(struct listener_reader *reader, const char *line, size_t length, bool completes) {
     /* The worker's records hold the job's scripts and event data. */
-    if (has_tag(line, length, "[WORKER "))
+    if (line_has_tag(line, length, "[WORKER "))
         return;
     struct sign sign = {.text = "", .detail = ""};
-    struct record record;
-    if (*line == '[' && parse_record(line, length, &record))
+    struct line_record record;
+    if (*line == '[' && line_parse_record(line, length, &record))
         classify_record(reader, &record, line + length, &sign);
     else
         classify_output(line, line + length, &sign);
     reader->saw_job = reader->saw_job || sign.kind == SIGN_JOB_STARTED;
-    /* Once a job has run, an unknown line is no longer evidence. */
-    if (sign.kind != SIGN_NONE && !((completes || reader->saw_job) && sign.kind == SIGN_TEXT))
+    /* Once a job has run, an unknown line is no longer evidence. Nor is a piece of a private key, whose
+     * header looks like a banner. */
+    bool unknown = sign.kind == SIGN_TEXT || (sign.kind == SIGN_NONE && sign.origin == SIGN_FROM_OUTPUT);
+    if (unknown && (completes || reader->saw_job || redact_continues_key(&reader->key_state, sign.text)))
+        return;
+    if (sign.kind != SIGN_NONE)
         reader->callback(reader->context, &sign);
 }
 
@@ -224,7 +174,7 @@ static void read_line(void *context, const char *line, size_t length) {
     /* Tried before the colour is stripped too, as an unfinished escape sequence in a name would swallow it.
      */
     bool completes = match(&completions, line, line + length, NULL, &completion);
-    if (*line != '[' && bytes_find(line, length, '\033') != NULL) {
+    if (*line != '[' && bytes_find(line, length, TEXT_ESCAPE) != NULL) {
         length = strip_colour(line, length, plain);
         line = plain;
         completes = completes || match(&completions, line, line + length, NULL, &completion);
@@ -234,14 +184,94 @@ static void read_line(void *context, const char *line, size_t length) {
         reader->callback(reader->context, &completion);
 }
 
+enum worth {
+    WORTH_NOTHING,
+    WORTH_EVIDENCE, /* SIGN_TEXT, and no more */
+    WORTH_READING
+};
+
+static inline bool record_may_match(const struct listener_reader *reader, const char *line, size_t length) {
+    struct line_record record;
+    if (!reader->saw_record || !line_parse_record(line, length, &record))
+        return true;
+    return line_is_from(&record, "Terminal") ||
+           (!reader->saw_job &&
+            (line_is_from(&record, "Listener") || line_is_from(&record, "CommandSettings"))) ||
+           pattern_index_has(&records, record.message, (size_t)(line + length - record.message));
+}
+
+static inline bool output_may_match(const char *line, size_t length) {
+    const char *rest = line_after_timestamp(line);
+    const char *message = rest != NULL ? line_after(rest, "Z: ") : line;
+    if (message == NULL || line_after(line, TICK) != NULL)
+        return true;
+    length -= (size_t)(message - line);
+    return line_after(message, LAST_WORDS) != NULL || pattern_index_has(&prefixes, message, length) ||
+           pattern_index_has(&suffixes, message, length);
+}
+
+/* What `read_line` would make of a line, where that shows at a glance, as it does for nearly all of them. A
+ * line that comes in pieces is always read, which lets the tests compare the two. */
+static inline enum worth glance_at(const struct listener_reader *reader, const char *line, size_t length,
+                                   bool maybe_coloured) {
+    if (length == 0)
+        return WORTH_NOTHING;
+    if (length > LINES_LIMIT || line[length - 1] == '\r' || pattern_index_has(&completions, line, length))
+        return WORTH_READING;
+    if (*line == '[')
+        return !line_has_tag(line, length, "[WORKER ") && record_may_match(reader, line, length)
+                   ? WORTH_READING
+                   : WORTH_NOTHING;
+    if ((maybe_coloured && bytes_find(line, length, TEXT_ESCAPE) != NULL) || output_may_match(line, length))
+        return WORTH_READING;
+    if (reader->saw_job)
+        return WORTH_NOTHING;
+    if (reader->key_state != 0 || redact_may_start_key(line, length))
+        return WORTH_READING;
+    return is_decoration(line) ? WORTH_NOTHING : WORTH_EVIDENCE;
+}
+
+static void build_indexes(void) {
+    pattern_index_build(&prefixes, patterns_by_prefix, false);
+    pattern_index_build(&suffixes, patterns_by_suffix, true);
+    pattern_index_build(&completions, patterns_of_completion, true);
+    pattern_index_build(&records, patterns_of_records, false);
+}
+
+struct span {
+    char *bytes;
+    size_t length;
+};
+
+static void read_span(struct listener_reader *reader, struct span span) {
+    if (span.length > 0)
+        lines_feed(&reader->lines, span.bytes, span.length, read_line, reader);
+}
+
 void listener_read(struct listener_reader *reader, char *bytes, size_t length) {
-    if (prefixes.table == NULL) {
-        pattern_index_build(&prefixes, patterns_by_prefix, false);
-        pattern_index_build(&suffixes, patterns_by_suffix, true);
-        pattern_index_build(&completions, patterns_of_completion, true);
-        pattern_index_build(&records, patterns_of_records, false);
+    if (prefixes.table == NULL)
+        build_indexes();
+    const char *end = bytes + length;
+    struct bytes_scan escapes = {.bytes = bytes, .length = length, .wanted = TEXT_ESCAPE};
+    struct bytes_scan newlines = {.bytes = bytes, .length = length, .wanted = '\n'};
+    bool maybe_coloured = bytes_scan_next(&escapes) != NULL;
+    struct span evidence = {0};
+    for (const char *newline; (newline = bytes_scan_next(&newlines)) != NULL;) {
+        struct span line = {.bytes = bytes, .length = (size_t)(newline - bytes) + 1};
+        enum worth worth = reader->lines.length > 0
+                               ? WORTH_READING
+                               : glance_at(reader, bytes, line.length - 1, maybe_coloured);
+        if (worth == WORTH_EVIDENCE) {
+            evidence = line;
+        } else if (worth == WORTH_READING) {
+            read_span(reader, evidence);
+            read_span(reader, line);
+            evidence.length = 0;
+        }
+        bytes += line.length;
     }
-    lines_feed(&reader->lines, bytes, length, read_line, reader);
+    read_span(reader, evidence);
+    read_span(reader, (struct span){.bytes = bytes, .length = (size_t)(end - bytes)});
 }
 
 void listener_finish(struct listener_reader *reader) {

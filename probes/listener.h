@@ -17,10 +17,12 @@ struct listener_reader {
     bool saw_record;    /* this stream carries the diagnostic log */
     bool saw_job;       /* so the records may be the job's own text */
     bool other_command; /* the records are those of config.sh or the like, which is the same program */
+    size_t key_state;   /* for `redact_continues_key` */
     struct lines lines;
 };
 
-/* Any piece of the stream; see `lines_feed`. */
+/* Any piece of the stream; see `lines_feed`. Only the latest unknown line serves as evidence, so of several
+ * SIGN_TEXT in a row, all but the last may be left out. */
 void listener_read(struct listener_reader *reader, char *bytes, size_t length);
 /* At the end of the stream. */
 void listener_finish(struct listener_reader *reader);

@@ -7,8 +7,8 @@
 #include "probes/sign.h"
 
 enum {
-    PATTERNS_LIMIT = 255, /* rows in a table */
-    PATTERNS_SHORTEST = 4 /* bytes in a row's text */
+    PATTERNS_LIMIT = 255, /* rows in a table, and bytes in a row's text */
+    PATTERNS_SHORTEST = 4
 };
 
 struct pattern {

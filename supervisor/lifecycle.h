@@ -173,7 +173,6 @@ struct lifecycle {
         struct lifecycle_note suspect;
         struct lifecycle_note error;
         struct lifecycle_note last_line;
-        size_t key_state; /* for `redact_continues_key` */
     } listener;
 
     /* Evidence that an idle runner will never work again. It becomes a verdict at `at`, unless disproved. */

@@ -1,5 +1,4 @@
 /* What a line changes while no job is running. */
-#include "base/redact.h"
 #include "supervisor/lifecycle_internal.h"
 
 enum {
@@ -160,7 +159,7 @@ static void note_failure(struct lifecycle *state, const struct sign *sign, doubl
 
 /* After a job, the output may be from what the job left behind, and may hold its secrets. */
 static void note_text(struct lifecycle *state, const struct sign *sign) {
-    if (state->jobs > 0 || redact_continues_key(&state->listener.key_state, sign->text))
+    if (state->jobs > 0)
         return;
     lifecycle_note(&state->listener.last_line, REASON_NONE, sign->text, NULL);
     /* The first complaint tends to be the cause of the rest. */

@@ -11,7 +11,8 @@ Test(patterns, every_row_can_be_found_through_its_index) {
     for (size_t table = 0; table < ARRAY_LENGTH(tables); table++) {
         struct pattern_index index;
         for (const struct pattern *row = tables[table]; row->text != NULL; row++)
-            cr_assert_geq(strlen(row->text), PATTERNS_SHORTEST, "%s", row->text);
+            cr_assert(strlen(row->text) >= PATTERNS_SHORTEST && strlen(row->text) <= PATTERNS_LIMIT, "%s",
+                      row->text);
         pattern_index_build(&index, tables[table], table >= 2);
         for (const struct pattern *row = tables[table]; row->text != NULL; row++) {
             const struct pattern *found = NULL;
@@ -30,6 +31,20 @@ Test(patterns, the_byte_search_agrees_with_memchr_at_every_length_and_place) {
             memset(bytes, 'a', place);
             memset(bytes + place, '\n', sizeof bytes - place);
             cr_assert_eq(bytes_find(bytes, length, '\n'), memchr(bytes, '\n', length));
+        }
+    }
+}
+
+Test(patterns, a_scan_finds_each_match_and_nothing_past_its_end) {
+    char bytes[200];
+    for (size_t gap = 1; gap < sizeof bytes; gap++) {
+        for (size_t index = 0; index < sizeof bytes; index++)
+            bytes[index] = index % gap == gap - 1 ? '\n' : 'a';
+        for (size_t length = 0; length <= sizeof bytes; length++) {
+            struct bytes_scan scan = {.bytes = bytes, .length = length, .wanted = '\n'};
+            for (size_t index = gap - 1; index < length; index += gap)
+                cr_assert_eq(bytes_scan_next(&scan), bytes + index);
+            cr_assert_null(bytes_scan_next(&scan));
         }
     }
 }
