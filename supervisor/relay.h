@@ -41,8 +41,10 @@ struct relay {
     ev_io writable;
     struct relay *first; /* optional: a stream to read before this one */
     bool mid_line;
+    bool flooded; /* the last read was a large one */
     bool enlarged;
-    size_t start; /* of what `data` holds that is still to be written */
+    bool sink_is_pipe; /* known once `enlarged` */
+    size_t start;      /* of what `data` holds that is still to be written */
     size_t end;
     size_t notes_length;
     char *data;  /* owned */

@@ -127,6 +127,17 @@ def test_a_slow_reader_slows_the_child_and_loses_nothing(supervise, kind):
     assert process.wait() == 0
 
 
+@pytest.mark.parametrize("read_size", [1000, 1 << 20])
+def test_a_flood_into_a_pipe_arrives_whole_and_in_order(supervise, tmp_path, read_size):
+    data = os.urandom(10_000_000)
+    (tmp_path / "flood").write_bytes(data)
+    script = f"{IDLE}; cat ../flood; echo pause; cat ../flood"
+    process = supervise("run", "--", "sh", "-c", script, stdout=subprocess.PIPE, bufsize=0)
+    received = b"".join(iter(lambda: process.popen.stdout.read(read_size), b""))
+    assert received == f"{LISTENING}\n".encode() + data + b"pause\n" + data
+    assert process.wait() == 0
+
+
 def test_sigterm_works_while_nobody_reads_the_output(supervise):
     process = supervise("run", "--", "sh", "-c", f"{IDLE}; yes", stdout=subprocess.PIPE)
     process.wait_until_ready()
