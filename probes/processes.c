@@ -115,15 +115,24 @@ static bool is_shortage(int code) {
     return code == ENOMEM || code == EMFILE || code == ENFILE;
 }
 
-static bool visit_all(void (*visit)(void *context, const struct process *process), void *context) {
+/* Most of a host's table is kernel threads, which have no process group, whereas each child of ours has one.
+ * Asking for it costs a small part of what reading /proc does. As PID 1 we adopt strangers too. */
+static bool can_be_descendant(pid_t pid, pid_t self) {
+    return self == 1 || getpgid(pid) != 0;
+}
+
+static bool visit_all(enum processes_scope scope, void (*visit)(void *context, const struct process *process),
+                      void *context) {
     DIR *folder = opendir("/proc");
     if (folder == NULL)
         return false;
     bool complete = true;
+    pid_t self = getpid();
     for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
         long long pid = 0;
         struct process process;
-        if (!text_parse_integer(entry->d_name, 1, INT_MAX, &pid))
+        if (!text_parse_integer(entry->d_name, 1, INT_MAX, &pid) ||
+            (scope == PROCESSES_DESCENDANTS && !can_be_descendant((pid_t)pid, self)))
             continue;
         errno = 0;
         if (!read_process((pid_t)pid, &process))
@@ -154,7 +163,7 @@ static void note_runner(void *context, const struct process *process) {
 
 bool processes_find(enum processes_scope scope, struct processes *found) {
     *found = (struct processes){0};
-    return !proc_is_ours() || visit_all(note_runner, &(struct search){.scope = scope, .found = found});
+    return !proc_is_ours() || visit_all(scope, note_runner, &(struct search){.scope = scope, .found = found});
 }
 
 static void signal_descendant(void *context, const struct process *process) {
@@ -163,7 +172,7 @@ static void signal_descendant(void *context, const struct process *process) {
 }
 
 bool processes_signal_descendants(int signal) {
-    return proc_is_ours() && visit_all(signal_descendant, &signal);
+    return proc_is_ours() && visit_all(PROCESSES_DESCENDANTS, signal_descendant, &signal);
 }
 
 static bool mask_holds(pid_t pid, const char *name, int signal) {
