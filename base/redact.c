@@ -140,8 +140,8 @@ void redact_add_environment(char *const *environment) {
 
 /* The text under examination, with a flag for each byte that belongs to a secret. */
 struct scan {
-    char text[INPUT_LIMIT];
-    bool hidden[INPUT_LIMIT];
+    const char *text;
+    bool *hidden;
     size_t length;
 };
 
@@ -282,11 +282,17 @@ static void hide_private_key(struct scan *scan) {
     hide(scan, start, (footer != NULL ? (size_t)(footer - scan->text) : scan->length) - start);
 }
 
+static size_t room_to_triple(size_t length) {
+    return length < INPUT_LIMIT / 3 ? 3 * length + 1 : INPUT_LIMIT;
+}
+
 void redact_copy(char *out, size_t size, const char *text) {
-    struct scan scan;
+    /* Sized to the text, since each page of stack costs a fault. Either step may make three bytes of one. */
+    char clean[room_to_triple(strlen(text))];
     /* Sanitized first: an escape sequence in the middle of a secret would otherwise disguise it. */
-    scan.length = text_sanitize(scan.text, sizeof scan.text, text, strlen(text));
-    memset(scan.hidden, false, scan.length);
+    struct scan scan = {.text = clean, .length = text_sanitize(clean, sizeof clean, text, strlen(text))};
+    bool hidden[scan.length + 1];
+    scan.hidden = memset(hidden, false, sizeof hidden);
     hide_registered(&scan);
     hide_tokens(&scan);
     hide_url_credentials(&scan);
@@ -294,7 +300,7 @@ void redact_copy(char *out, size_t size, const char *text) {
     hide_bare_credentials(&scan);
     hide_private_key(&scan);
 
-    char masked[INPUT_LIMIT];
+    char masked[room_to_triple(scan.length)];
     size_t length = 0;
     for (size_t index = 0; index < scan.length && length + sizeof REDACT_MASK <= sizeof masked; index++) {
         if (!scan.hidden[index]) {

@@ -66,7 +66,8 @@ static bool check_operands(const struct command *command, char **operands, struc
 }
 
 static int run_command(const struct command *command, char **arguments) {
-    CLEANUP_FREE void *options = memory_must_allocate(command->options_size);
+    max_align_t options[command->options_size / sizeof(max_align_t) + 1];
+    memset(options, 0, sizeof options);
     struct flag_result parsed = {0};
     struct error error = {0};
     bool valid = flags_parse(command->flags, options, arguments, command->wraps_command, &parsed, &error);

@@ -103,10 +103,10 @@ bool init_start(struct init *init, const struct init_callbacks *callbacks, struc
     ev_set_allocator(allocate_patiently);
     /* A handful of descriptors need nothing better than poll, which also takes plain files. */
     init->loop = ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
-    if (init->loop == NULL ||
-        !relay_init(&init->output, init->loop, STDOUT_FILENO, callbacks->on_output, callbacks->context) ||
-        !relay_init(&init->errors, init->loop, STDERR_FILENO, callbacks->on_output, callbacks->context))
+    if (init->loop == NULL)
         return error_set(error, ENOMEM, "out of memory");
+    relay_init(&init->output, init->loop, STDOUT_FILENO, callbacks->on_output, callbacks->context);
+    relay_init(&init->errors, init->loop, STDERR_FILENO, callbacks->on_output, callbacks->context);
     /* An error on stderr is to be read in the light of what stdout said before it. */
     init->errors.first = &init->output;
 
@@ -124,21 +124,14 @@ bool init_start(struct init *init, const struct init_callbacks *callbacks, struc
 }
 
 void init_finish(struct init *init) {
-    if (init->loop == NULL)
+    if (!ev_is_active(&init->signals))
         return;
-    if (ev_is_active(&init->signals)) {
-        double patience = init->stop_requested ? FLUSH_PATIENCE_ON_STOP : FLUSH_PATIENCE;
-        relay_flush(&init->output, patience);
-        relay_flush(&init->errors, init->output.end > 0 ? FLUSH_PATIENCE_ON_STOP : patience);
-        ev_io_stop(init->loop, &init->signals);
-        close(init->signals.fd);
-    }
+    double patience = init->stop_requested ? FLUSH_PATIENCE_ON_STOP : FLUSH_PATIENCE;
+    relay_flush(&init->output, patience);
+    relay_flush(&init->errors, init->output.end > 0 ? FLUSH_PATIENCE_ON_STOP : patience);
     if (init->has_terminal && init->group != 0)
         tcsetpgrp(STDIN_FILENO, getpgrp());
     log_set_sink(NULL, NULL);
-    relay_free(&init->output);
-    relay_free(&init->errors);
-    ev_loop_destroy(init->loop);
 }
 
 bool init_spawn(struct init *init, char *const *arguments, struct error *error) {

@@ -35,9 +35,9 @@ struct init {
     bool stop_requested;
 };
 
-/* `init` must stay where it is until `init_finish`, which is due even after a failure. */
+/* Once in a process. `init` must be static: what it holds is left for the exit to release. */
 bool init_start(struct init *init, const struct init_callbacks *callbacks, struct error *error);
-/* Writes the remaining output, gives the terminal back and frees the loop. */
+/* Writes the remaining output and gives the terminal back. Does nothing after a failed start. */
 void init_finish(struct init *init);
 
 bool init_spawn(struct init *init, char *const *arguments, struct error *error);

@@ -263,7 +263,6 @@ bool monitor_start(struct monitor *monitor, const struct monitor_settings *setti
         return false;
     }
     start_lifecycle(monitor);
-    reporter_start(&monitor->reporter, monitor->init.loop, &settings->reporter, on_grace_period, monitor);
     ev_prepare_init(&monitor->settle, on_settle);
     ev_init(&monitor->alarm, on_alarm);
     ev_timer_init(&monitor->poll, on_alarm, 0, POLL_INTERVAL);
@@ -275,13 +274,19 @@ bool monitor_start(struct monitor *monitor, const struct monitor_settings *setti
     return true;
 }
 
+/* All the set-up that the child need not wait for. */
+static void finish_starting(struct monitor *monitor) {
+    const struct reporter_settings *settings = &monitor->settings->reporter;
+    struct runner_source source = source_of(monitor);
+    monitor->lifecycle.oom_baseline = is_sidecar(monitor) ? 0 : oom_kills("");
+    runner_source_redact_secrets(&source);
+    termination_log_reserve(settings->termination_log);
+    reporter_start(&monitor->reporter, monitor->init.loop, settings, on_grace_period, monitor);
+}
+
 int monitor_run(struct monitor *monitor) {
     struct ev_loop *loop = monitor->init.loop;
-    /* Here rather than at the start, so that it runs beside the child's own start-up. */
-    struct runner_source source = source_of(monitor);
-    runner_source_redact_secrets(&source);
-    monitor->lifecycle.oom_baseline = is_sidecar(monitor) ? 0 : oom_kills("");
-    termination_log_reserve(monitor->settings->reporter.termination_log);
+    finish_starting(monitor);
     ev_run(loop, 0);
 
     ev_prepare_stop(loop, &monitor->settle);

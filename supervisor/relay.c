@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -12,6 +11,12 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+
+/* Static, so that a page costs nothing until it is used, and a shortage of memory cannot stop the output. */
+static struct storage {
+    char notes[RELAY_NOTES_CAPACITY];
+    char data[RELAY_CAPACITY];
+} for_output, for_errors;
 
 /* O_NONBLOCK on the inherited descriptor would change it for everyone who shares it, a terminal's shell for
  * one. Opening it again gives us a description of our own, unless it belongs to another user. */
@@ -145,20 +150,20 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events) {
     write_pending(watcher->data);
 }
 
-bool relay_init(struct relay *relay, struct ev_loop *loop, int target, relay_callback *callback,
+void relay_init(struct relay *relay, struct ev_loop *loop, int target, relay_callback *callback,
                 void *context) {
+    struct storage *storage = target == STDOUT_FILENO ? &for_output : &for_errors;
     *relay = (struct relay){.loop = loop,
                             .callback = callback,
                             .context = context,
                             .target = target,
                             .sink = target,
-                            .child_end = -1};
+                            .child_end = -1,
+                            .data = storage->data,
+                            .notes = storage->notes};
     ev_io_init(&relay->readable, on_readable, -1, EV_READ);
     ev_io_init(&relay->writable, on_writable, target, EV_WRITE);
     relay->readable.data = relay->writable.data = relay;
-    relay->notes = malloc(RELAY_NOTES_CAPACITY + RELAY_CAPACITY);
-    relay->data = relay->notes != NULL ? relay->notes + RELAY_NOTES_CAPACITY : NULL;
-    return relay->notes != NULL;
 }
 
 bool relay_open(struct relay *relay, struct error *error) {
@@ -172,19 +177,6 @@ bool relay_open(struct relay *relay, struct error *error) {
     ev_io_set(&relay->readable, ends[0], EV_READ);
     ev_io_start(relay->loop, &relay->readable);
     return true;
-}
-
-void relay_free(struct relay *relay) {
-    if (relay->loop == NULL)
-        return;
-    ev_io_stop(relay->loop, &relay->readable);
-    ev_io_stop(relay->loop, &relay->writable);
-    if (relay->child_end >= 0)
-        close(relay->readable.fd);
-    if (relay->sink != relay->target)
-        close(relay->sink);
-    memory_cleanup_close(&relay->child_end);
-    free(relay->notes);
 }
 
 void relay_add_line(struct relay *relay, const char *line, size_t length) {

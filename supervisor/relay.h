@@ -47,16 +47,15 @@ struct relay {
     size_t start;      /* of what `data` holds that is still to be written */
     size_t end;
     size_t notes_length;
-    char *data;  /* owned */
-    char *notes; /* our own lines, waiting for the child to end its own; in the same allocation */
+    char *data;
+    char *notes; /* our own lines, waiting for the child to end its own */
 };
 
-/* False when memory runs out. */
-bool relay_init(struct relay *relay, struct ev_loop *loop, int target, relay_callback *callback,
+/* Once for each target. A relay lasts as long as the process. */
+void relay_init(struct relay *relay, struct ev_loop *loop, int target, relay_callback *callback,
                 void *context);
 /* Makes the pipe, if there is none yet. */
 bool relay_open(struct relay *relay, struct error *error);
-void relay_free(struct relay *relay);
 
 /* Reads what the children have written so far, even while our own reader lags. */
 void relay_drain(struct relay *relay);

@@ -197,7 +197,8 @@ static void report(struct step *step) {
 }
 
 int step_main(const struct step_settings *settings) {
-    struct step step = {.settings = settings};
+    static struct step step;
+    step.settings = settings;
     struct init_callbacks callbacks = {
         .on_output = on_output, .on_child_exit = on_child_exit, .on_stop = on_stop, .context = &step};
     struct error error;
