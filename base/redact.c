@@ -1,142 +1,23 @@
 #include "base/redact.h"
 
 #include <ctype.h>
-#include <openssl/evp.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/memory.h"
+#include "base/redact_registry.h"
 #include "base/text.h"
 
 enum {
     INPUT_LIMIT = 8192,
-    SHORTEST_SECRET = 6,
     /* This much of a long secret is enough to know it by, when a line wrapped or cut it. */
     FRAGMENT_LENGTH = 16,
     SHORTEST_TOKEN = 20,
     REGISTRATION_TOKEN_LENGTH = 29,
 };
 
-struct secret {
-    struct secret *next;
-    size_t length;
-    char text[];
-};
-
-static struct secret *secrets;
-
-static const char *const secret_words[] = {"token",     "secret",     "password",    "passwd",
-                                           "jitconfig", "credential", "private_key", "privatekey",
-                                           "api_key",   "apikey",     "access_key",  "authorization"};
 static const char *const token_prefixes[] = {"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "eyJ"};
 static const char *const schemes[] = {"Bearer ", "Basic ", "RemoteAuth ", "token "};
-
-static void add_line(const char *text, size_t length) {
-    if (length < SHORTEST_SECRET)
-        return;
-    for (const struct secret *known = secrets; known != NULL; known = known->next) {
-        if (known->length == length && memcmp(known->text, text, length) == 0)
-            return;
-    }
-    struct secret *secret = malloc(sizeof *secret + length);
-    if (secret == NULL)
-        return;
-    *secret = (struct secret){.next = secrets, .length = length};
-    memcpy(secret->text, text, length);
-    secrets = secret;
-}
-
-void redact_add(const char *secret) {
-    while (!text_is_empty(secret)) {
-        secret += strspn(secret, " \t\r\n");
-        size_t length = strcspn(secret, "\r\n");
-        add_line(secret, length);
-        secret += length;
-    }
-}
-
-void redact_reset(void) {
-    while (secrets != NULL) {
-        struct secret *next = secrets->next;
-        free(secrets);
-        secrets = next;
-    }
-}
-
-static bool ends_with_word(const char *name, size_t length, const char *word) {
-    size_t word_length = strlen(word);
-    return length >= word_length && strncasecmp(name + length - word_length, word, word_length) == 0;
-}
-
-static bool ends_with_secret_word(const char *name, size_t length) {
-    for (size_t index = 0; index < ARRAY_LENGTH(secret_words); index++) {
-        if (ends_with_word(name, length, secret_words[index]))
-            return true;
-    }
-    return false;
-}
-
-static bool is_secret_variable(const char *name, size_t length, const char *value) {
-    static const char *const suffixes[] = {"_key", "_pat", "_pass", "_auth"};
-    static const char *const locations[] = {"_file", "_path", "_dir", "_url", "_name"};
-    if (strcasecmp(value, "false") == 0 || strcasecmp(value, "enabled") == 0 ||
-        strcasecmp(value, "disabled") == 0)
-        return false;
-    for (size_t index = 0; index < ARRAY_LENGTH(locations); index++) {
-        if (ends_with_word(name, length, locations[index]))
-            return false;
-    }
-    for (size_t index = 0; index < ARRAY_LENGTH(suffixes); index++) {
-        if (ends_with_word(name, length, suffixes[index]))
-            return true;
-    }
-    for (size_t end = 1; end <= length; end++) {
-        if (ends_with_secret_word(name, end))
-            return true;
-    }
-    return false;
-}
-
-/* Tools print a login as written, percent-decoded, or in base64 as it is sent. */
-static void add_url_password(const char *url) {
-    const char *scheme = strstr(url, "://");
-    const char *user = scheme != NULL ? scheme + strlen("://") : url;
-    const char *end = strrchr(user, '@');
-    const char *colon = end != NULL ? memchr(user, ':', (size_t)(end - user)) : NULL;
-    if (colon == NULL)
-        return;
-    char login[384] = "";
-    size_t length = 0;
-    size_t password = 0;
-    for (const char *next = user; next < end && length < sizeof login; next++) {
-        password = next == colon ? length + 1 : password;
-        if (*next == '%' && isxdigit((unsigned char)next[1]) && isxdigit((unsigned char)next[2])) {
-            login[length++] = (char)strtol((char[]){next[1], next[2], '\0'}, NULL, 16);
-            next += 2;
-        } else {
-            login[length++] = *next;
-        }
-    }
-    unsigned char encoded[sizeof login / 3 * 4 + 1];
-    add_line((char *)encoded, (size_t)EVP_EncodeBlock(encoded, (unsigned char *)login, (int)length));
-    add_line(colon + 1, (size_t)(end - colon - 1));
-    password = length - password < SHORTEST_SECRET ? 0 : password;
-    add_line(login + password, length - password);
-}
-
-void redact_add_environment(char *const *environment) {
-    for (; *environment != NULL; environment++) {
-        const char *name = *environment;
-        size_t length = strcspn(name, "=");
-        if (name[length] == '\0')
-            continue;
-        if (is_secret_variable(name, length, name + length + 1))
-            redact_add(name + length + 1);
-        else if (ends_with_word(name, length, "_proxy"))
-            add_url_password(name + length + 1);
-    }
-}
 
 /* The text under examination, with a flag for each byte that belongs to a secret. */
 struct scan {
@@ -150,7 +31,7 @@ static void hide(struct scan *scan, size_t start, size_t length) {
 }
 
 static void hide_registered(struct scan *scan) {
-    for (const struct secret *secret = secrets; secret != NULL; secret = secret->next) {
+    for (const struct redact_secret *secret = redact_secrets(); secret != NULL; secret = secret->next) {
         size_t window = secret->length < FRAGMENT_LENGTH ? secret->length : FRAGMENT_LENGTH;
         for (size_t start = 0; start + window <= scan->length; start++) {
             if (memmem(secret->text, secret->length, scan->text + start, window) != NULL)
@@ -230,11 +111,12 @@ static void hide_named_values(struct scan *scan) {
     const char *text = scan->text;
     for (size_t start = 0; start < scan->length; start++) {
         size_t end = start + run_length(text + start, "_-");
-        if (ends_with_secret_word(text + start, end - start)) {
+        if (redact_name_is_secret(text + start, end - start)) {
             bool quoted = text[end] == '"' || text[end] == '\'';
             size_t separator = end + (quoted ? 1 : 0);
             size_t value = separator + (text[separator] != '\0' ? 1 + strspn(text + separator + 1, " ") : 0);
-            bool header = ends_with_word(text, end, "authorization") || ends_with_word(text, end, "password");
+            bool header = redact_name_ends_with(text, end, "authorization") ||
+                          redact_name_ends_with(text, end, "password");
             if (text[separator] == '=' || (text[separator] == ' ' && text_starts_with(text + start, "--")) ||
                 (text[separator] == ':' && (quoted || header || !is_plain_word(text + value))))
                 hide_value(scan, value);
