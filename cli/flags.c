@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "cli/output.h"
 
 enum {
     VARIABLE_SIZE = 64,
@@ -21,18 +22,13 @@ struct common_options {
     bool help;
 };
 
-static bool check_log_format(const char *value, struct error *error) {
-    return text_equals(value, "text") || text_equals(value, "json") ||
-           error_set(error, EINVAL, "\"%s\" is neither text nor json", value);
-}
-
 static const struct flag common_flags[] = {
     {.name = "log-format",
      .type = FLAG_TEXT,
      .offset = offsetof(struct common_options, log_format),
      .placeholder = "FORMAT",
      .fallback = "text",
-     .check = check_log_format,
+     .check = output_check_format,
      .help = "our own log lines, as text or json"},
     {.name = "help",
      .letter = 'h',

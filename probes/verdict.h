@@ -32,9 +32,8 @@ struct verdict {
     char job[160];
     char exit_code[12];
     char signal[16];
-    char phase[16]; /* starting, registering, listening, busy or finished */
-    char
-        runner[12]; /* "stopped" once every process of the runner has ended; "running" if it was left alone */
+    char phase[16];  /* starting, registering, listening, busy or finished */
+    char runner[12]; /* stopping; stopped, once all its processes have ended; running, if left alone */
 };
 
 /* Starts afresh, with the table's summary and hint. */

@@ -13,14 +13,6 @@ struct look {
     unsigned actions;
 };
 
-static inline double earlier(double left, double right) {
-    return left < right ? left : right;
-}
-
-static inline double later(double left, double right) {
-    return left > right ? left : right;
-}
-
 /* A worker exits with its job's result, and so does a hosted runner's listener. */
 static inline bool is_job_result(int exit_code) {
     enum {
@@ -31,7 +23,7 @@ static inline bool is_job_result(int exit_code) {
 }
 
 static inline void lifecycle_look_by(struct lifecycle *state, double time) {
-    state->look_at = earlier(state->look_at, time);
+    state->look_at = fmin(state->look_at, time);
 }
 
 /* Whether `time` has come. If not, the next look is no later than that, so no deadline can be left unarmed.
@@ -42,9 +34,16 @@ static inline bool look_is_due(struct look *look, double time) {
     return look->now >= time;
 }
 
+static inline bool look_finds_runner_vanished(const struct look *look) {
+    return look->state->listener.seen && !look->facts.listener && !look->facts.worker;
+}
+
 /* lifecycle.c */
 void lifecycle_enter(struct lifecycle *state, enum lifecycle_phase phase, double now);
 void lifecycle_note(struct lifecycle_note *note, enum reason reason, const char *text, const char *hint);
+
+/* lifecycle_rules.c: what a look decides. */
+void lifecycle_judge(struct look *look);
 
 /* lifecycle_signs.c: what a line changes. */
 void lifecycle_note_sign(struct lifecycle *state, const struct sign *sign, double now, unsigned *actions);

@@ -104,7 +104,7 @@ void lifecycle_track_job(struct look *look) {
         if (!look->facts.worker_watched)
             lifecycle_look_by(state, look->now + WORKER_POLL);
     } else {
-        state->job.worker_gone_at = earlier(state->job.worker_gone_at, look->now);
+        state->job.worker_gone_at = fmin(state->job.worker_gone_at, look->now);
     }
 }
 
@@ -143,7 +143,7 @@ static void await_worker(struct look *look) {
     struct lifecycle *state = look->state;
     double waited = look->now - state->job.started_at;
     if (waited < WORKER_START_LIMIT)
-        lifecycle_look_by(state, look->now + later(SHORTEST_POLL, waited / 2));
+        lifecycle_look_by(state, look->now + fmax(SHORTEST_POLL, waited / 2));
     else if (look->facts.listener) /* If we cannot see the listener, we may be blind to its worker too. */
         give_up_on_listener(look, "the listener announced a job and never started its worker");
 }
@@ -164,7 +164,7 @@ void lifecycle_judge_job(struct look *look) {
         double quiet = hurried   ? SHORTEST_POLL
                        : suspect ? QUIET_AFTER_SUSPECT_COMPLETION
                                  : QUIET_AFTER_COMPLETION;
-        if (look_is_due(look, later(gone_at, state->job.completed_at) + quiet))
+        if (look_is_due(look, fmax(gone_at, state->job.completed_at) + quiet))
             open_latch(look);
     } else if (!state->job.worker_seen && !state->job.listener_gone) {
         await_worker(look);
@@ -172,7 +172,7 @@ void lifecycle_judge_job(struct look *look) {
                (state->job.relistened && !look->facts.listener)) {
         if (look_is_due(look, gone_at + QUIET_AFTER_COMPLETION))
             open_latch(look);
-    } else if (look_is_due(look, gone_at + later(QUIET_AFTER_COMPLETION, state->settings.hang_timeout))) {
+    } else if (look_is_due(look, gone_at + fmax(QUIET_AFTER_COMPLETION, state->settings.hang_timeout))) {
         give_up_on_listener(look, "the job's worker ended, and the listener never reported the result");
     }
 }

@@ -2,12 +2,8 @@
 #include <signal.h>
 
 #include "base/text.h"
+#include "supervisor/child.h"
 #include "supervisor/lifecycle_internal.h"
-
-enum {
-    SHELL_CANNOT_EXECUTE = 126,
-    SHELL_NOT_FOUND = 127,
-};
 
 void lifecycle_describe(const struct lifecycle_note *note, struct verdict *verdict) {
     verdict_init(verdict, note->reason);
@@ -71,8 +67,8 @@ static void explain_code(const struct look *look, int code, struct verdict *verd
         if (code > LISTENER_EXIT_SIGNALLED)
             VERDICT_SET(verdict->summary, "the %s died of signal %d", who, code - LISTENER_EXIT_SIGNALLED);
     } else {
-        verdict_init(verdict, code == SHELL_NOT_FOUND        ? REASON_COMMAND_NOT_FOUND
-                              : code == SHELL_CANNOT_EXECUTE ? REASON_PERMISSION_DENIED
+        verdict_init(verdict, code == CHILD_NOT_FOUND        ? REASON_COMMAND_NOT_FOUND
+                              : code == CHILD_CANNOT_EXECUTE ? REASON_PERMISSION_DENIED
                                                              : REASON_LISTENER_FAILED);
         if (code > 0 && verdict->reason == REASON_LISTENER_FAILED)
             VERDICT_SET(verdict->summary, "the %s exited with code %d", who, code);
@@ -177,7 +173,7 @@ void lifecycle_explain_exit(const struct look *look, struct verdict *verdict) {
         return;
     /* A listener that got as far as its own exit codes was not stopped by what a script complained of. */
     const struct lifecycle_note *suspect = &state->listener.suspect;
-    bool from_listener = state->listener.exited && code >= LISTENER_EXIT_FATAL && code < SHELL_CANNOT_EXECUTE;
+    bool from_listener = state->listener.exited && code >= LISTENER_EXIT_FATAL && code < CHILD_CANNOT_EXECUTE;
     bool telling = code >= LISTENER_EXIT_SIGNALLED || code == LISTENER_EXIT_DEPRECATED;
     if (state->listener.exited && code == LISTENER_EXIT_CONFLICT)
         verdict_init(verdict, REASON_SESSION_CONFLICT);

@@ -52,8 +52,8 @@ void lifecycle_note_check(struct lifecycle *state, enum reason reason, const cha
         return;
     /* The outage is over. The listener retries only now and then, so it gets a fresh deadline to notice. */
     state->registration.stalled = false;
-    state->registration.deadline = earlier(now + state->settings.registration_timeout,
-                                           state->registration.since + state->settings.outage_timeout);
+    state->registration.deadline = fmin(now + state->settings.registration_timeout,
+                                        state->registration.since + state->settings.outage_timeout);
 }
 
 static const char *last_words(const struct lifecycle *state) {
@@ -95,7 +95,7 @@ static void check_github(struct look *look, bool at_deadline) {
     state->registration.checking = true;
     state->registration.checks++;
     state->registration.check_at =
-        look->now + earlier(CHECK_INTERVAL * (double)state->registration.checks, LONGEST_CHECK_INTERVAL);
+        look->now + fmin(CHECK_INTERVAL * (double)state->registration.checks, LONGEST_CHECK_INTERVAL);
     look->actions |= LIFECYCLE_CHECK_GITHUB;
 }
 

@@ -19,9 +19,9 @@ static bool doubts_registration(const struct lifecycle *state) {
 static void note_update(struct lifecycle *state, double now) {
     double timeout = state->settings.registration_timeout;
     double extended =
-        earlier(now + UPDATE_EXTENSION * timeout, state->registration.since + LONGEST_EXTENSION * timeout);
+        fmin(now + UPDATE_EXTENSION * timeout, state->registration.since + LONGEST_EXTENSION * timeout);
     state->listener.updating = true;
-    state->registration.deadline = later(state->registration.deadline, extended);
+    state->registration.deadline = fmax(state->registration.deadline, extended);
 }
 
 void lifecycle_note_listener_exit(struct lifecycle *state, int code, double now) {

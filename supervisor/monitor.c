@@ -96,6 +96,10 @@ void monitor_send(struct monitor *monitor, const struct lifecycle_event *event) 
     warn(&monitor->lifecycle, lifecycle_step(&monitor->lifecycle, event, monitor->now));
 }
 
+void monitor_look_soon(struct monitor *monitor) {
+    monitor->lifecycle.look_at = 0;
+}
+
 static void unwatch(struct ev_loop *loop, ev_io *watcher) {
     if (!ev_is_active(watcher))
         return;
@@ -107,7 +111,7 @@ static void on_process_exit(struct ev_loop *loop, ev_io *watcher, int events) {
     (void)events;
     struct monitor *monitor = watcher->data;
     unwatch(loop, watcher);
-    monitor->lifecycle.look_at = 0;
+    monitor_look_soon(monitor);
 }
 
 /* Returns whether the exit of `pid` will wake us. */
@@ -193,7 +197,7 @@ static void on_alarm(struct ev_loop *loop, ev_timer *timer, int events) {
     struct monitor *monitor = timer->data;
     monitor->armed_for = NAN;
     if (timer == &monitor->poll)
-        monitor->lifecycle.look_at = 0;
+        monitor_look_soon(monitor);
 }
 
 /* The kernel has no way to tell us of a new folder's or a stranger's birth. A sidecar that is PID 1 shares no

@@ -57,6 +57,8 @@ bool monitor_start(struct monitor *monitor, const struct monitor_settings *setti
 int monitor_run(struct monitor *monitor);
 
 void monitor_send(struct monitor *monitor, const struct lifecycle_event *event);
+/* Has a look taken before the loop next sleeps. */
+void monitor_look_soon(struct monitor *monitor);
 /* A `listener_callback` for the runner's output, with the monitor as its context. */
 void monitor_on_output_sign(void *context, const struct sign *sign);
 

@@ -156,7 +156,7 @@ static void on_output(void *context, int target, char *bytes, size_t length) {
 
 static void on_alone(void *context) {
     struct run *run = context;
-    run->monitor.lifecycle.look_at = 0;
+    monitor_look_soon(&run->monitor);
 }
 
 static void on_stop(void *context, int signal) {

@@ -10,7 +10,7 @@ void sidecar_main(const struct monitor_settings *settings) {
     if (monitor_start(&monitor, settings,
                       &(struct init_callbacks){.on_stop = on_stop, .context = &monitor})) {
         monitor_send(&monitor, &(struct lifecycle_event){.kind = LIFECYCLE_LAUNCHED});
-        monitor.lifecycle.look_at = 0;
+        monitor_look_soon(&monitor);
         monitor_run(&monitor);
     }
     init_finish(&monitor.init);
