@@ -2,7 +2,7 @@
 
 import pytest
 
-from process.conftest import as_pid_1, ipv6_listener, runner, serve, supervise  # noqa: F401
+from process.conftest import as_pid_1, ipv6_listener, runner, serve, socket_path, supervise  # noqa: F401
 from support.certificates import Authority
 from support.faulty_api import FaultyApi
 from support.injector import Injector

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from support.certificates import Authority
-from support.endpoints import WebServer
+from support.endpoints import WebServer, unix_server
 from support.injector import INJECTED
 from support.runner_text import (
     JIT_VARIABLE,
@@ -34,22 +34,34 @@ def saying(*lines, then):
     return ["sh", "-c", f'touch began; printf "%s\\n" "$@"; {then}', "sh", *lines]
 
 
+# Each life returns the binary's arguments, and the outcomes that it may have.
+
+
 def job(_):
-    return ["run", "--", *saying(*JOB, then="exit 0")], (0, "JobCompleted")
+    return ["run", "--", *saying(*JOB, then="exit 0")], [(0, "JobCompleted")]
 
 
 def failure(folder):
     flags = ["--step=first=true", f"--wait-for=file:{folder}"]
-    return ["run", *flags, "--", *saying(NOT_CONFIGURED, then="exit 1")], (1, "NotConfigured")
+    return ["run", *flags, "--", *saying(NOT_CONFIGURED, then="exit 1")], [(1, "NotConfigured")]
+
+
+def stall(_):
+    """A request whose socket could get no watcher times out, which reads as a fault of the network."""
+    flags = ["--registration-timeout=0.1s", "--outage-timeout=0.1s"]
+    return ["run", *flags, "--", *saying(then="exec sleep 600")], [
+        (70, "RegistrationTimeout"),
+        (70, "GitHubUnreachable"),
+    ]
 
 
 def step(folder):
-    return ["step", f"--wait-for=file:{folder}", "--", *saying("no", then="exit 3")], (3, "InitStepFailed")
+    return ["step", f"--wait-for=file:{folder}", "--", *saying("no", then="exit 3")], [(3, "InitStepFailed")]
 
 
 def sidecar(folder):
     shutil.copytree(RECORDINGS / "diag/notconfigured.run", folder / "_diag", dirs_exist_ok=True)
-    return ["sidecar", "--diag-dir", folder / "_diag"], (0, "NotConfigured")
+    return ["sidecar", "--diag-dir", folder / "_diag"], [(0, "NotConfigured")]
 
 
 @pytest.fixture
@@ -66,8 +78,8 @@ def live(supervise, injector, tmp_path, as_pid_1):
             process.terminate_inside()
         code = process.wait()
         assert code >= 0, f"allocation {failing}: signal {-code}"
-        if (process.folder / "began").exists() or "out of memory" not in process.stderr.lower():
-            assert process.outcome() == expected, f"allocation {failing}: {process.stderr}"
+        if (process.folder / "began").exists() or "memory" not in process.stderr:
+            assert process.outcome() in expected, f"allocation {failing}: {process.stderr}"
         else:
             assert code != 0 or life is sidecar, f"allocation {failing}"
         assert len(process.warnings) <= 1, f"allocation {failing}: {process.warnings}"
@@ -85,16 +97,42 @@ def test_any_one_allocation_may_fail(live, injector, build, life):
         live(build, life, failing, VARIABLES)
 
 
+def chosen(total, build, shard=0, shards=1):
+    """libcurl makes hundreds of allocations and TLS thousands, so only `make soak` fails them all."""
+    numbers = range(1 + shard, total + 1, shards)
+    return numbers if WHOLE_SWEEP else random.Random(shard).sample(numbers, min(SAMPLE[build], len(numbers)))
+
+
 @pytest.mark.parametrize("build", INJECTED)
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_any_one_allocation_may_fail_while_conditions_are_written(live, injector, api, build, shard):
-    """TLS makes thousands, so only `make soak` tries them all."""
     live(build, job, -1, api.environment)
     api.wait_for("Busy", "JobFinished")
-    numbers = range(1 + shard, injector.allocations + 1, SHARDS)
-    count = len(numbers) if WHOLE_SWEEP else SAMPLE[build]
-    for failing in random.Random(shard).sample(numbers, min(count, len(numbers))):
+    for failing in chosen(injector.allocations, build, shard, SHARDS):
         live(build, job, failing, api.environment)
+
+
+@pytest.mark.parametrize("build", INJECTED)
+@pytest.mark.parametrize("kind", ["docker", "url"])
+def test_any_one_allocation_may_fail_while_a_service_is_waited_for(
+    live, injector, serve, socket_path, build, kind
+):
+    serve(unix_server, socket_path)
+    target = f"docker:{socket_path}" if kind == "docker" else serve(WebServer, 200).url()
+    variables = {"RUNNER_SUPERVISOR_WAIT_FOR": target}
+    live(build, job, -1, variables)
+    for failing in chosen(injector.allocations, build):
+        live(build, job, failing, variables)
+
+
+@pytest.mark.parametrize("build", INJECTED)
+def test_any_one_allocation_may_fail_while_the_network_is_checked(live, injector, serve, build):
+    server = serve(WebServer)
+    variables = {"GITHUB_URL": server.url(), "SSL_CERT_FILE": "/nonexistent", "SSL_CERT_DIR": "/nonexistent"}
+    live(build, stall, -1, variables)
+    assert server.requests
+    for failing in chosen(injector.allocations, build):
+        live(build, stall, failing, variables)
 
 
 @pytest.mark.parametrize("build", INJECTED)

@@ -1,6 +1,8 @@
 """Fixtures for the tests that run the binary as a process."""
 
 import socket
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -60,3 +62,10 @@ def ipv6_listener():
         pytest.skip("this machine has no IPv6 loopback")
     with listener:
         yield listener
+
+
+@pytest.fixture
+def socket_path():
+    """pytest's own folders are too long for a socket's address."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, "docker.sock")

@@ -1,20 +1,10 @@
 """--wait-for, on `run` and `step`."""
 
-import tempfile
-from pathlib import Path
-
 import pytest
 
 from support.certificates import Authority
 from support.endpoints import Proxy, WebServer, unix_server
 from support.waiting import wait_until
-
-
-@pytest.fixture
-def socket_path():
-    """pytest's own folders are too long for a socket's address."""
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder, "docker.sock")
 
 
 def test_the_listener_starts_only_once_docker_answers_its_ping(supervise, runner, serve, socket_path):
