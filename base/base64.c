@@ -4,28 +4,37 @@
 #include <openssl/evp.h>
 #include <string.h>
 
+enum {
+    BATCH = 256 /* digits; a multiple of four */
+};
+
+static bool decode_batch(const unsigned char *digits, size_t count, size_t padding, struct buffer *out) {
+    unsigned char bytes[BATCH / 4 * 3];
+    if (count % 4 != 0 || EVP_DecodeBlock(bytes, digits, (int)count) < 0)
+        return false;
+    buffer_append(out, bytes, count / 4 * 3 - padding);
+    return !out->failed;
+}
+
 bool base64_decode(const char *text, struct buffer *out) {
-    unsigned char group[4];
-    size_t filled = 0;
+    unsigned char digits[BATCH] = {0};
+    size_t count = 0;
     size_t padding = 0;
     for (; *text != '\0'; text++) {
         if (isspace((unsigned char)*text))
             continue;
         /* OpenSSL reads "=" as a zero digit wherever it stands, and passes over "-". */
-        if (*text == '=' ? filled < 2
-                         : padding > 0 || !(isalnum((unsigned char)*text) || strchr("+/", *text)))
+        bool is_digit =
+            isalpha((unsigned char)*text) || isdigit((unsigned char)*text) || *text == '+' || *text == '/';
+        if (*text == '=' ? count % 4 < 2 : padding > 0 || !is_digit)
             return false;
+        if (count == BATCH && !decode_batch(digits, count, 0, out))
+            return false;
+        count %= BATCH;
         padding += *text == '=' ? 1 : 0;
-        group[filled++] = (unsigned char)*text;
-        if (filled < sizeof group)
-            continue;
-        unsigned char bytes[3];
-        if (EVP_DecodeBlock(bytes, group, sizeof group) < 0)
-            return false;
-        buffer_append(out, bytes, sizeof bytes - padding);
-        filled = 0;
+        digits[count++] = (unsigned char)*text;
     }
-    return filled == 0 && !out->failed;
+    return decode_batch(digits, count, padding, out);
 }
 
 void base64_encode_url(const void *bytes, size_t length, struct buffer *out) {

@@ -69,25 +69,39 @@ bool redact_name_is_secret(const char *name, size_t length) {
     return false;
 }
 
-static bool is_secret_variable(const char *name, size_t length, const char *value) {
-    static const char *const suffixes[] = {"_key", "_pat", "_pass", "_auth"};
-    static const char *const locations[] = {"_file", "_path", "_dir", "_url", "_name"};
-    if (strcasecmp(value, "false") == 0 || strcasecmp(value, "enabled") == 0 ||
-        strcasecmp(value, "disabled") == 0)
-        return false;
-    for (size_t index = 0; index < ARRAY_LENGTH(locations); index++) {
-        if (redact_name_ends_with(name, length, locations[index]))
-            return false;
+/* Each Service of the namespace adds variables to a pod, and the child waits while all are tried, so a call
+ * is made only where two letters fit. */
+static bool holds_secret_word(const char *name, size_t length) {
+    const int lower_case = 'a' - 'A';
+    for (size_t index = 0; index < ARRAY_LENGTH(secret_words); index++) {
+        const char *word = secret_words[index];
+        for (size_t start = 0; start + 1 < length; start++) {
+            if ((name[start] | lower_case) == word[0] && (name[start + 1] | lower_case) == word[1] &&
+                strncasecmp(name + start, word, strlen(word)) == 0)
+                return true;
+        }
     }
-    for (size_t index = 0; index < ARRAY_LENGTH(suffixes); index++) {
-        if (redact_name_ends_with(name, length, suffixes[index]))
-            return true;
-    }
-    for (size_t end = 1; end <= length; end++) {
-        if (redact_name_is_secret(name, end))
+    return false;
+}
+
+static bool is_one_of(const char *text, size_t length, const char *const *words) {
+    for (; *words != NULL; words++) {
+        if (strncasecmp(text, *words, length) == 0 && (*words)[length] == '\0')
             return true;
     }
     return false;
+}
+
+static bool is_secret_variable(const char *name, size_t length, const char *value) {
+    static const char *const secret_endings[] = {"_key", "_pat", "_pass", "_auth", NULL};
+    static const char *const locations[] = {"_file", "_path", "_dir", "_url", "_name", NULL};
+    static const char *const switches[] = {"false", "enabled", "disabled", NULL};
+    const char *underscore = memrchr(name, '_', length);
+    const char *ending = underscore != NULL ? underscore : name;
+    size_t ending_length = length - (size_t)(ending - name);
+    bool secret = holds_secret_word(name, length) || is_one_of(ending, ending_length, secret_endings);
+    return secret && !is_one_of(ending, ending_length, locations) &&
+           !is_one_of(value, strlen(value), switches);
 }
 
 /* Tools print a login as written, percent-decoded, or in base64 as it is sent. */

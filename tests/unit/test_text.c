@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <openssl/evp.h>
 #include <string.h>
 
 #include "base/base64.h"
@@ -86,4 +87,17 @@ Test(base64, padding_counts_only_at_the_end) {
     cr_assert_str_eq(buffer_text(&out), "hi?a");
     cr_assert_not(base64_decode("YQ==YQ==", &out));
     cr_assert_not(base64_decode("YQ", &out));
+}
+
+Test(base64, bytes_of_every_length_come_back_as_they_were) {
+    unsigned char bytes[600];
+    for (size_t index = 0; index < sizeof bytes; index++)
+        bytes[index] = (unsigned char)(index * 7);
+    for (size_t length = 0; length <= sizeof bytes; length++) {
+        unsigned char encoded[sizeof bytes / 3 * 4 + 1];
+        CLEANUP_BUFFER struct buffer out = {0};
+        EVP_EncodeBlock(encoded, bytes, (int)length);
+        cr_assert(base64_decode((char *)encoded, &out));
+        cr_assert(out.length == length && memcmp(buffer_text(&out), bytes, length) == 0, "%zu", length);
+    }
 }

@@ -1,7 +1,6 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "base/redact.h"
 #include "probes/verdict.h"
 
 Test(verdict, a_stored_message_is_read_whole) {
@@ -58,30 +57,4 @@ Test(verdict, every_reason_reads_back_and_its_words_survive_redaction) {
         cr_assert_str_eq(verdict.hint, info->hint);
         cr_assert_eq(info->hint[0] != '\0', reason_is_failure(reason), "%s", info->name);
     }
-}
-
-static const char *redacted(const char *text) {
-    static char out[512];
-    redact_copy(out, sizeof out, text);
-    return out;
-}
-
-Test(redact, secrets_are_masked_and_their_surroundings_kept) {
-    redact_add_environment((char *[]){"MY_PASSWORD=correct horse", "TOKEN_FILE=/run/secrets/token", NULL});
-    cr_assert_str_eq(redacted("a correct horse b /run/secrets/token"), "a *** b /run/secrets/token");
-    cr_assert_str_eq(redacted("via http://u:p@proxy:1/x"), "via http://***@proxy:1/x");
-    cr_assert_str_eq(redacted("GET /x?access_token=abc&page=2"), "GET /x?access_token=***&page=2");
-    cr_assert_str_eq(redacted("with AABF3JGZDX3P5PMEXLND6TS6FCWO6."), "with ***.");
-    redact_reset();
-}
-
-Test(redact, ordinary_errors_are_left_whole) {
-    static const char *const lines[] = {
-        "failed to refresh token: permission denied",
-        "image@sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
-        "/home/runner/actions/runner/externals/node20/lib/node/modules/npm/bin/Something",
-        "secret \"github\" not found",
-    };
-    for (size_t index = 0; index < sizeof lines / sizeof *lines; index++)
-        cr_assert_str_eq(redacted(lines[index]), lines[index]);
 }

@@ -1,0 +1,75 @@
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/redact.h"
+#include "base/text.h"
+
+TestSuite(redact, .fini = redact_reset);
+
+static const char *redacted(const char *text) {
+    static char out[512];
+    redact_copy(out, sizeof out, text);
+    return out;
+}
+
+Test(redact, secrets_are_masked_and_their_surroundings_kept) {
+    redact_add_environment((char *[]){"MY_PASSWORD=correct horse", "TOKEN_FILE=/run/secrets/token", NULL});
+    cr_assert_str_eq(redacted("a correct horse b /run/secrets/token"), "a *** b /run/secrets/token");
+    cr_assert_str_eq(redacted("via http://u:p@proxy:1/x"), "via http://***@proxy:1/x");
+    cr_assert_str_eq(redacted("GET /x?access_token=abc&page=2"), "GET /x?access_token=***&page=2");
+    cr_assert_str_eq(redacted("with AABF3JGZDX3P5PMEXLND6TS6FCWO6."), "with ***.");
+}
+
+Test(redact, ordinary_errors_are_left_whole) {
+    static const char *const lines[] = {
+        "failed to refresh token: permission denied",
+        "image@sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
+        "/home/runner/actions/runner/externals/node20/lib/node/modules/npm/bin/Something",
+        "secret \"github\" not found",
+    };
+    for (size_t index = 0; index < sizeof lines / sizeof *lines; index++)
+        cr_assert_str_eq(redacted(lines[index]), lines[index]);
+}
+
+Test(redact, sixteen_bytes_from_anywhere_in_a_secret_are_masked_and_fifteen_are_not) {
+    const char secret[] = "abcdefghijklmnopqrstuvwxyz0123456789zyxwvutsrqpon";
+    redact_add(secret);
+    for (size_t start = 0; start < strlen(secret); start++) {
+        for (size_t length = 1; start + length <= strlen(secret); length++) {
+            char text[sizeof secret + 2];
+            text_format(text, sizeof text, "<%.*s>", (int)length, secret + start);
+            cr_assert_str_eq(redacted(text), length >= 16 ? "<***>" : text);
+            text_format(text, sizeof text, "%.*s", (int)length, secret + start);
+            cr_assert_str_eq(redacted(text), length >= 16 ? "***" : text);
+        }
+    }
+}
+
+Test(redact, a_short_secret_is_masked_wherever_it_stands_whole) {
+    redact_add("hunter2");
+    cr_assert_str_eq(redacted("hunter2 hunter xhunter2"), "*** hunter x***");
+}
+
+Test(redact, a_variable_is_secret_by_its_name_unless_it_is_a_place_or_a_switch) {
+    static const struct {
+        const char *variable;
+        bool secret;
+    } cases[] = {
+        {"TOKEN=plain value", true},   {"my_Secret_2=plain value", true},   {"GH_PAT=plain value", true},
+        {"SSH_KEY=plain value", true}, {"PRIVATE_KEY_B=plain value", true}, {"PATH=plain value", false},
+        {"KEY_ID=plain value", false}, {"GH_PATH=plain value", false},      {"TOKEN_URL=plain value", false},
+        {"USE_TOKEN=Disabled", false}, {"TOKE=plain value", false},         {"=plain value", false},
+    };
+    for (size_t index = 0; index < ARRAY_LENGTH(cases); index++) {
+        const char *value = strchr(cases[index].variable, '=') + 1;
+        redact_add_environment((char *[]){(char *)cases[index].variable, NULL});
+        cr_assert_str_eq(redacted(value), cases[index].secret ? "***" : value, "%s", cases[index].variable);
+        redact_reset();
+    }
+}
+
+Test(redact, text_that_triples_when_it_is_cleaned_is_not_cut) {
+    cr_assert_str_eq(redacted("\xff\xff"), "\xef\xbf\xbd\xef\xbf\xbd");
+    cr_assert_str_eq(redacted(""), "");
+}
