@@ -1,5 +1,6 @@
 """Measures the supervisor in the pod. `make bench-pod BENCH='start throughput'` runs chosen parts."""
 
+import base64
 import os
 import select
 import shutil
@@ -17,7 +18,7 @@ from support.chart import grant_conditions
 from support.cluster import Namespace, own_cluster, pod, unscheduled_pod
 from support.procfs import read_numbers
 from support.project import BINARY, ROOT
-from support.runner_text import LISTENING, NOT_CONFIGURED, RECORDINGS, STAMP
+from support.runner_text import JIT_VARIABLE, JOB_STARTED, LISTENING, NOT_CONFIGURED, RECORDINGS, jit_config
 from support.supervised import Supervised
 from support.waiting import wait_until
 
@@ -25,6 +26,26 @@ GIGABYTE = 10**9
 HEALTHY = "runner-supervisor/Healthy"
 # Obeys one shell command to a line, so that the benchmark decides what the "runner" does and when.
 OBEDIENT = ["sh", "-c", 'while read -r order; do eval "$order"; done']
+
+
+def pod_variables() -> dict[str, str]:
+    """The links that the kubelet gives to five Services, and a JIT config with an RSA key."""
+    sizes = {"d": 256, "dp": 128, "dq": 128, "inverseQ": 128, "modulus": 256, "p": 128, "q": 128}
+    key = {name: base64.b64encode(os.urandom(size)).decode() for name, size in sizes.items()}
+    files = {
+        ".runner": {"ephemeral": True},
+        ".credentials": {"scheme": "OAuth"},
+        ".credentials_rsaparams": key,
+    }
+    services = ("KUBERNETES_API", "ARTIFACT_CACHE", "REGISTRY_MIRROR", "WEBHOOK_SERVER", "METRICS")
+    links = (
+        "SERVICE_HOST",
+        "SERVICE_PORT",
+        "PORT",
+        *(f"PORT_443_TCP{end}" for end in ("", "_ADDR", "_PORT", "_PROTO")),
+    )
+    variables = {f"{service}_{link}": "tcp://10.96.0.1:443" for service in services for link in links}
+    return {**variables, JIT_VARIABLE: jit_config(files)}
 
 
 def start(folder: Path) -> None:
@@ -35,14 +56,16 @@ def start(folder: Path) -> None:
     # Copied side by side, as the way in which a file came to be cached changes the cost of mapping it.
     tini, ours = (shutil.copy(source, folder) for source in (str(shutil.which("tini-static")), BINARY))
     commands = [tini, "-s", "--", "/bin/true", "::", ours, "run", "--hold", "0", "--", "/bin/true"]
-    rounds = subprocess.run(
-        [timer, "2000", *commands], env={}, check=True, capture_output=True, text=True
-    ).stdout
-    base, own = (
-        statistics.median(map(float, column))
-        for column in zip(*map(str.split, rounds.splitlines()), strict=True)
-    )
-    show("Start to exit around `/bin/true`", f"{own / base:.2f} × tini-static ({own:.0f} and {base:.0f} µs)")
+    for name, variables in (("no variables", {}), ("a runner pod's variables", pod_variables())):
+        rounds = subprocess.check_output([timer, "2000", *commands], env=variables, text=True)
+        base, own = (
+            statistics.median(map(float, column))
+            for column in zip(*map(str.split, rounds.splitlines()), strict=True)
+        )
+        show(
+            f"Start to exit around `/bin/true`, {name}",
+            f"{own / base:.2f} × tini-static ({own:.0f} and {base:.0f} µs)",
+        )
 
 
 def write_samples(folder: Path) -> dict[str, Path]:
@@ -57,15 +80,13 @@ def write_samples(folder: Path) -> dict[str, Path]:
 
 
 def throughput(folder: Path) -> None:
-    producer = (
-        f"echo '{LISTENING}'; echo '{STAMP}: Running job: build'; for i in $(seq 20); do cat \"$0\"; done"
-    )
     pipelines = [
         'sh -c "$1" "$2" | cat | cat >/dev/null',
         '"$0" run --hold 0 -- sh -c "$1" "$2" | cat >/dev/null',
     ]
 
-    def timed(pipeline: str, sample: Path) -> float:
+    def timed(pipeline: str, first_line: str, sample: Path) -> float:
+        producer = f"echo '{LISTENING}'; echo '{first_line}'; for i in $(seq 20); do cat \"$0\"; done"
         began = time.monotonic()
         subprocess.run(
             ["sh", "-c", pipeline, BINARY, producer, sample], check=True, stderr=subprocess.DEVNULL
@@ -73,12 +94,13 @@ def throughput(folder: Path) -> None:
         return time.monotonic() - began
 
     for name, sample in write_samples(folder).items():
-        rounds = [[timed(pipeline, sample) for pipeline in pipelines] for _ in range(7)]
-        base, own = map(statistics.median, zip(*rounds, strict=True))
-        show(
-            f"1 GB of {name}",
-            f"{base / own:.2f} × the speed of `cat` ({1 / own:.2f} and {1 / base:.2f} GB/s)",
-        )
+        for phase, first_line in (("during a job", JOB_STARTED), ("before any job", "")):
+            rounds = [[timed(pipeline, first_line, sample) for pipeline in pipelines] for _ in range(7)]
+            base, own = map(statistics.median, zip(*rounds, strict=True))
+            show(
+                f"1 GB of {name}, {phase}",
+                f"{base / own:.2f} × the speed of `cat` ({1 / own:.2f} and {1 / base:.2f} GB/s)",
+            )
 
 
 @contextmanager
@@ -101,7 +123,7 @@ def start_with_conditions(namespace: Namespace, folder: Path, name: str) -> Supe
     process = Supervised(
         account,
         ["run", "--service-account-dir", account, "--", *OBEDIENT],
-        env={"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "443"},
+        env={**pod_variables(), "KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "443"},
         prefix=namespace.cluster.command(),
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
@@ -148,7 +170,7 @@ def footprint(folder: Path) -> None:
             show("Wake-ups while listening", wake_ups(process))
             show("Memory while listening, conditions on", memory(process))
             worker = ROOT / "tests/support/runner/bin/Runner.Worker"
-            order(process, f"echo '{STAMP}: Running job: build'; ({worker} /dev/null &)")
+            order(process, f"echo '{JOB_STARTED}'; ({worker} /dev/null &)")
             show("Wake-ups while busy and quiet", wake_ups(process))
             sample = write_samples(folder)["log records"]
             for total, files in ((1, 20), (10, 180)):
