@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 void json_cleanup(cJSON **json) {
@@ -57,6 +58,20 @@ long long json_integer(const cJSON *root, const char *path, long long fallback) 
     return number > -first_inexact && number < first_inexact ? (long long)number : fallback;
 }
 
+double json_time(const cJSON *root, const char *path) {
+    double wall = 0;
+    return clock_parse(json_text(root, path), &wall) ? wall : 0;
+}
+
+bool json_has_text(const cJSON *array, const char *text) {
+    const cJSON *element = NULL;
+    cJSON_ArrayForEach(element, array) {
+        if (text != NULL && cJSON_IsString(element) && text_equals(element->valuestring, text))
+            return true;
+    }
+    return false;
+}
+
 const cJSON *json_find(const cJSON *array, const char *key, const char *value) {
     const cJSON *element = NULL;
     cJSON_ArrayForEach(element, array) {
@@ -79,4 +94,23 @@ cJSON *json_make_object(cJSON *root, const char *path) {
         path += length + (path[length] == '.' ? 1 : 0);
     }
     return root;
+}
+
+void json_add_text(cJSON *object, const char *key, const char *text) {
+    if (!text_is_empty(text))
+        cJSON_AddStringToObject(object, key, text);
+}
+
+void json_add_text_or_null(cJSON *object, const char *key, const char *text) {
+    if (text_is_empty(text))
+        cJSON_AddNullToObject(object, key);
+    else
+        cJSON_AddStringToObject(object, key, text);
+}
+
+void json_add_time(cJSON *object, const char *key, double wall) {
+    char text[CLOCK_TEXT_SIZE];
+    clock_format(wall, text);
+    if (wall > 0)
+        cJSON_AddStringToObject(object, key, text);
 }

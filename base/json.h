@@ -22,8 +22,17 @@ const char *json_text(const cJSON *root, const char *path);
 bool json_is_true(const cJSON *root, const char *path);
 /* cJSON keeps numbers as doubles, so one beyond 2^53 may have lost digits: it gives `fallback` too. */
 long long json_integer(const cJSON *root, const char *path, long long fallback);
+/* An RFC 3339 time, in seconds since the epoch; 0 when absent or malformed. */
+double json_time(const cJSON *root, const char *path);
+/* Whether `array` holds that string. NULL is never in it. */
+bool json_has_text(const cJSON *array, const char *text);
 /* The first element of `array` whose `key` is the string `value`, or NULL. */
 const cJSON *json_find(const cJSON *array, const char *key, const char *value);
 
 /* The object at `path`, made with its parents where missing. NULL when memory runs out. */
 cJSON *json_make_object(cJSON *root, const char *path);
+/* These do not report a failed allocation: they are for use after `memory_exit_when_json_fails`. Text that is
+ * NULL or empty, and a time of 0, are left out unless the name says otherwise. */
+void json_add_text(cJSON *object, const char *key, const char *text);
+void json_add_text_or_null(cJSON *object, const char *key, const char *text);
+void json_add_time(cJSON *object, const char *key, double wall);

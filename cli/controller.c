@@ -19,11 +19,6 @@ struct options {
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
-static bool check_namespace(const char *value, struct error *error) {
-    return (*value != '\0' && value[strspn(value, NAME_CHARACTERS)] == '\0') ||
-           error_set(error, EINVAL, "\"%s\" is not the name of a namespace", value);
-}
-
 static bool check_pool(const char *value, struct error *error) {
     size_t length = strspn(value, NAME_CHARACTERS);
     const char *name = length > 0 && value[length] == '/' ? value + length + 1 : value;
@@ -46,7 +41,7 @@ static const struct flag flags[] = {
         .placeholder = "NAME",
         .help = "watch only these namespaces",
         .commas = true,
-        .check = check_namespace,
+        .check = kube_check_namespace,
     },
     {
         .name = "pool",

@@ -1,7 +1,5 @@
 /* `status`: one screen for "why are my jobs queued?". */
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -20,8 +18,7 @@ struct options {
 };
 
 static bool check_namespace(const char *name, struct error *error) {
-    return (strlen(name) < 64 && strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == strlen(name)) ||
-           error_set(error, EINVAL, "\"%s\" is not the name of a namespace", name);
+    return *name == '\0' || kube_check_namespace(name, error);
 }
 
 static const struct flag flags[] = {

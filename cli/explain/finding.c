@@ -59,30 +59,24 @@ void findings_format_text(const struct findings *findings, struct buffer *out) {
     }
 }
 
-static void add_text(cJSON *object, const char *key, const char *text) {
-    if (text != NULL && *text != '\0')
-        cJSON_AddStringToObject(object, key, text);
-}
-
 static cJSON *to_json(const struct finding *finding) {
     const struct verdict *verdict = &finding->verdict;
     bool explained = verdict->reason != REASON_NONE;
     cJSON *object = cJSON_CreateObject();
-    add_text(object, "source", finding->source);
-    add_text(object, "state", runner_state_key(finding->state));
+    json_add_text(object, "source", finding->source);
+    json_add_text(object, "state", runner_state_key(finding->state));
     cJSON_AddBoolToObject(object, "failure", reason_is_failure(verdict->reason));
-    cJSON_AddItemToObject(object, "reason",
-                          explained ? cJSON_CreateString(verdict->name) : cJSON_CreateNull());
-    add_text(object, "summary", explained ? verdict->summary : describe_health(finding->state));
-    add_text(object, "cause", verdict->cause);
-    add_text(object, "hint", verdict->hint);
-    add_text(object, "evidence", verdict->evidence);
-    add_text(object, "step", verdict->step);
-    add_text(object, "job", verdict->job);
-    add_text(object, "exitCode", verdict->exit_code);
-    add_text(object, "signal", verdict->signal);
-    add_text(object, "phase", verdict->phase);
-    add_text(object, "note", finding->note);
+    json_add_text_or_null(object, "reason", explained ? verdict->name : NULL);
+    json_add_text(object, "summary", explained ? verdict->summary : describe_health(finding->state));
+    json_add_text(object, "cause", verdict->cause);
+    json_add_text(object, "hint", verdict->hint);
+    json_add_text(object, "evidence", verdict->evidence);
+    json_add_text(object, "step", verdict->step);
+    json_add_text(object, "job", verdict->job);
+    json_add_text(object, "exitCode", verdict->exit_code);
+    json_add_text(object, "signal", verdict->signal);
+    json_add_text(object, "phase", verdict->phase);
+    json_add_text(object, "note", finding->note);
     return object;
 }
 

@@ -5,6 +5,10 @@
 
 #include "base/text.h"
 
+enum {
+    LONGEST_NAMESPACE = 63
+};
+
 const struct kube_resource kube_pods = {.api_version = "v1", .kind = "Pod", .plural = "pods"};
 const struct kube_resource kube_events = {.api_version = "v1", .kind = "Event", .plural = "events"};
 const struct kube_resource kube_secrets = {.api_version = "v1", .kind = "Secret", .plural = "secrets"};
@@ -15,6 +19,12 @@ const struct kube_resource kube_namespaces = {
 /* A CRD's group must hold a dot, and those of the built-in kinds that we use hold none. */
 bool kube_resource_is_custom(const struct kube_resource *resource) {
     return strchr(resource->api_version, '.') != NULL;
+}
+
+bool kube_check_namespace(const char *name, struct error *error) {
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    return (length > 0 && length <= LONGEST_NAMESPACE && name[length] == '\0') ||
+           error_set(error, EINVAL, "\"%s\" is not the name of a namespace", name);
 }
 
 /* The API server decodes a path before it splits it, so escaping alone would not keep a slash in its place.

@@ -28,6 +28,8 @@ struct kube_target {
     const char *subresource; /* such as "status" */
 };
 
+/* Fit for a flag's `check`. */
+bool kube_check_namespace(const char *name, struct error *error);
 /* Appends the escaped path. Refuses a name that could not be an object's, such as "..". */
 bool kube_target_path(const struct kube_target *target, struct buffer *out, struct error *error);
 /* Appends "name=value", escaped, to a query string. An empty value adds nothing. */

@@ -2,7 +2,6 @@
 
 #include <limits.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "k8s/controller/pool_state.h"
@@ -45,22 +44,14 @@ const cJSON *mode_owner(const struct mode *mode, const cJSON *object, unsigned r
     return NULL;
 }
 
-static bool has_finalizer(const cJSON *object, const char *name) {
-    const cJSON *finalizer = NULL;
-    cJSON_ArrayForEach(finalizer, json_array(object, "metadata.finalizers")) {
-        if (name != NULL && text_equals(cJSON_GetStringValue(finalizer), name))
-            return true;
-    }
-    return false;
-}
-
 void mode_read_object(const struct kind *kind, const cJSON *object, struct object_facts *facts) {
+    const cJSON *finalizers = json_array(object, "metadata.finalizers");
     *facts = (struct object_facts){
         .present = true,
         .ignored = text_equals(mode_annotation(object, ANNOTATION_IGNORE), "true"),
-        .holds_registration = has_finalizer(object, kind->registration_finalizer),
-        .holds_cleanup = has_finalizer(object, kind->cleanup_finalizer),
+        .holds_registration = json_has_text(finalizers, kind->registration_finalizer),
+        .holds_cleanup = json_has_text(finalizers, kind->cleanup_finalizer),
+        .created_at = json_time(object, "metadata.creationTimestamp"),
+        .deleted_at = json_time(object, "metadata.deletionTimestamp"),
     };
-    (void)clock_parse(json_text(object, "metadata.creationTimestamp"), &facts->created_at);
-    (void)clock_parse(json_text(object, "metadata.deletionTimestamp"), &facts->deleted_at);
 }

@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -11,11 +10,6 @@
 
 static void read_text(char *field, size_t size, const char *text) {
     text_sanitize(field, size, text, strlen(text));
-}
-
-static double read_time(const cJSON *root, const char *path) {
-    double wall = 0;
-    return clock_parse(json_text(root, path), &wall) ? wall : 0;
 }
 
 static unsigned read_count(const cJSON *root, const char *path) {
@@ -32,11 +26,11 @@ void pool_state_parse(const char *annotation, struct pool_state *state) {
     *state = (struct pool_state){
         .breaker.open = text_equals(json_text(root, "breaker"), "open"),
         .breaker.failures = read_count(root, "failures"),
-        .breaker.since = read_time(root, "since"),
+        .breaker.since = json_time(root, "since"),
         .breaker.canaries = read_count(root, "canaries"),
-        .breaker.released_at = read_time(root, "releasedAt"),
+        .breaker.released_at = json_time(root, "releasedAt"),
         .several_nodes = json_is_true(root, "severalNodes"),
-        .last_failure.time = read_time(root, "lastFailure.time"),
+        .last_failure.time = json_time(root, "lastFailure.time"),
     };
     READ_TEXT(state->breaker.node, root, "onlyNode");
     for (int index = 0; index < POOL_STATE_COUNTED; index++)
@@ -49,26 +43,14 @@ void pool_state_parse(const char *annotation, struct pool_state *state) {
     READ_TEXT(state->last_failure.node, root, "lastFailure.node");
 }
 
-static void add_text(cJSON *object, const char *key, const char *text) {
-    if (!text_is_empty(text))
-        cJSON_AddStringToObject(object, key, text);
-}
-
-static void add_time(cJSON *object, const char *key, double wall) {
-    char text[CLOCK_TEXT_SIZE];
-    clock_format(wall, text);
-    if (wall > 0)
-        cJSON_AddStringToObject(object, key, text);
-}
-
 static void add_breaker(cJSON *root, const struct breaker *breaker) {
-    add_text(root, "breaker", breaker->open ? "open" : "closed");
+    json_add_text(root, "breaker", breaker->open ? "open" : "closed");
     cJSON_AddNumberToObject(root, "failures", breaker->failures);
-    add_time(root, "since", breaker->since);
-    add_text(root, "onlyNode", breaker->node);
+    json_add_time(root, "since", breaker->since);
+    json_add_text(root, "onlyNode", breaker->node);
     if (breaker->open) {
         cJSON_AddNumberToObject(root, "canaries", breaker->canaries);
-        add_time(root, "releasedAt", breaker->released_at);
+        json_add_time(root, "releasedAt", breaker->released_at);
     }
     cJSON *counted = cJSON_AddArrayToObject(root, "counted");
     for (size_t index = 0; index < POOL_STATE_COUNTED && breaker->counted[index] != 0; index++)
@@ -83,12 +65,12 @@ char *pool_state_format(const struct pool_state *state) {
     const struct pool_failure *failure = &state->last_failure;
     if (!text_is_empty(failure->reason)) {
         cJSON *last = cJSON_AddObjectToObject(root, "lastFailure");
-        add_text(last, "reason", failure->reason);
-        add_text(last, "summary", failure->summary);
-        add_text(last, "hint", failure->hint);
-        add_text(last, "runner", failure->runner);
-        add_text(last, "node", failure->node);
-        add_time(last, "time", failure->time);
+        json_add_text(last, "reason", failure->reason);
+        json_add_text(last, "summary", failure->summary);
+        json_add_text(last, "hint", failure->hint);
+        json_add_text(last, "runner", failure->runner);
+        json_add_text(last, "node", failure->node);
+        json_add_time(last, "time", failure->time);
     }
     return memory_must(cJSON_PrintUnformatted(root));
 }

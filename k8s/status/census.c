@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/redact.h"
 #include "base/text.h"
@@ -225,7 +224,7 @@ void census_add_event(struct census *census, const cJSON *event) {
     VERDICT_SET(failure.summary, "%.*s", hint != NULL ? (int)(hint - message) : VERDICT_MESSAGE_LIMIT,
                 message);
     COPY(failure.hint, hint != NULL ? hint + strlen("; hint: ") : reason_info(reason)->hint);
-    (void)clock_parse(json_text(event, "lastTimestamp"), &failure.time);
+    failure.time = json_time(event, "lastTimestamp");
     keep_latest(&find_pool(census, json_text(object, "namespace"), json_text(object, "name"), kind)->event,
                 &failure);
 }

@@ -6,13 +6,6 @@
 #include "base/json.h"
 #include "k8s/status/report.h"
 
-static void add_text_or_null(cJSON *object, const char *key, const char *text) {
-    if (*text != '\0')
-        cJSON_AddStringToObject(object, key, text);
-    else
-        cJSON_AddNullToObject(object, key);
-}
-
 static void add_size(cJSON *object, const char *key, long long size) {
     if (size != CENSUS_UNSET)
         cJSON_AddNumberToObject(object, key, (double)size);
@@ -29,12 +22,12 @@ static void add_failure(cJSON *pool, const struct pool_failure *failure) {
     if (failure->time > 0)
         clock_format(failure->time, time);
     cJSON *object = cJSON_AddObjectToObject(pool, "lastFailure");
-    add_text_or_null(object, "reason", failure->reason);
-    add_text_or_null(object, "summary", failure->summary);
-    add_text_or_null(object, "hint", failure->hint);
-    add_text_or_null(object, "runner", failure->runner);
-    add_text_or_null(object, "node", failure->node);
-    add_text_or_null(object, "time", time);
+    json_add_text_or_null(object, "reason", failure->reason);
+    json_add_text_or_null(object, "summary", failure->summary);
+    json_add_text_or_null(object, "hint", failure->hint);
+    json_add_text_or_null(object, "runner", failure->runner);
+    json_add_text_or_null(object, "node", failure->node);
+    json_add_text_or_null(object, "time", time);
 }
 
 static void add_obstacles(cJSON *object, const struct census_pool *pool) {
@@ -57,9 +50,10 @@ static void add_runners(cJSON *object, const struct census *census, const struct
             continue;
         cJSON *entry = cJSON_CreateObject();
         cJSON_AddItemToArray(runners, entry);
-        add_text_or_null(entry, "name", runner->name);
-        add_text_or_null(entry, "state", runner_state_key(runner->state));
-        add_text_or_null(entry, "reason", runner->reason != REASON_NONE ? reason_name(runner->reason) : "");
+        json_add_text_or_null(entry, "name", runner->name);
+        json_add_text_or_null(entry, "state", runner_state_key(runner->state));
+        json_add_text_or_null(entry, "reason",
+                              runner->reason != REASON_NONE ? reason_name(runner->reason) : "");
     }
 }
 
@@ -69,14 +63,15 @@ void report_json(const struct census *census, struct buffer *out) {
     for (const struct census_pool *pool = census->pools; pool != NULL; pool = pool->next) {
         cJSON *object = cJSON_CreateObject();
         cJSON_AddItemToArray(pools, object);
-        add_text_or_null(object, "namespace", pool->namespace);
-        add_text_or_null(object, "name", pool->name);
-        add_text_or_null(object, "kind", pool->kind);
+        json_add_text_or_null(object, "namespace", pool->namespace);
+        json_add_text_or_null(object, "name", pool->name);
+        json_add_text_or_null(object, "kind", pool->kind);
         add_size(object, "wanted", pool->wanted);
         add_size(object, "maximum", pool->maximum);
-        add_text_or_null(object, "listener",
-                         pool->listener != LISTENER_NOT_NEEDED ? report_listener_name(pool->listener) : "");
-        add_text_or_null(object, "breaker", pool->breaker.open ? "open" : "closed");
+        json_add_text_or_null(object, "listener",
+                              pool->listener != LISTENER_NOT_NEEDED ? report_listener_name(pool->listener)
+                                                                    : "");
+        json_add_text_or_null(object, "breaker", pool->breaker.open ? "open" : "closed");
         add_obstacles(object, pool);
         add_failure(object, &pool->failure);
         add_runners(object, census, pool);

@@ -30,28 +30,17 @@ const char *runner_state_words(enum runner_state state) {
     return states[state].words;
 }
 
-static const cJSON *condition(const cJSON *pod, const char *type) {
-    return json_find(json_array(pod, "status.conditions"), "type", type);
-}
-
-static void keep_latest(double *latest, const cJSON *object, const char *key) {
-    double time = 0;
-    if (clock_parse(json_text(object, key), &time) && time > *latest)
-        *latest = time;
-}
-
 /* The last thing that happened to the pod. */
 static double last_change(const cJSON *pod) {
     const char *const lists[] = {"status.initContainerStatuses", "status.containerStatuses"};
     const cJSON *each = NULL;
-    double latest = 0;
-    keep_latest(&latest, pod, "metadata.creationTimestamp");
+    double latest = json_time(pod, "metadata.creationTimestamp");
     cJSON_ArrayForEach(each, json_array(pod, "status.conditions")) {
-        keep_latest(&latest, each, "lastTransitionTime");
+        latest = clock_later(latest, json_time(each, "lastTransitionTime"));
     }
     for (size_t index = 0; index < ARRAY_LENGTH(lists); index++) {
         cJSON_ArrayForEach(each, json_array(pod, lists[index])) {
-            keep_latest(&latest, container_end(each), "finishedAt");
+            latest = clock_later(latest, json_time(container_end(each), "finishedAt"));
         }
     }
     return latest;
@@ -75,7 +64,7 @@ static enum runner_state state_of(const cJSON *pod, const struct diagnosis *diag
 
 /* The supervisor names a cause as soon as it sees one, minutes before any verdict. */
 static void read_cause(const cJSON *pod, struct verdict *verdict) {
-    const cJSON *registered = condition(pod, CONDITION_REGISTERED);
+    const cJSON *registered = json_find(json_array(pod, "status.conditions"), "type", CONDITION_REGISTERED);
     enum reason reason = reason_from_name(json_text(registered, "reason"));
     if (text_equals(json_text(registered, "status"), "False") && reason != REASON_UNKNOWN &&
         reason_is_failure(reason))
