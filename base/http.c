@@ -8,17 +8,8 @@
 #include "base/buffer.h"
 #include "base/duration.h"
 #include "base/http_easy.h"
+#include "base/http_multi.h"
 #include "base/text.h"
-#include "base/tls_memory.h"
-
-enum {
-    IDLE_CONNECTION_LIMIT = 16
-};
-
-struct socket_watcher {
-    ev_io io;
-    struct socket_watcher *next;
-};
 
 /* libcurl forbids calls into itself from its callbacks. So those only store what came and feed `delivery`,
  * and the user's callbacks run from there. */
@@ -47,9 +38,7 @@ struct http_request {
 struct http_client {
     struct ev_loop *loop;
     bool keep_connections;
-    CURLM *multi; /* made for the first request */
-    ev_timer timer;
-    struct socket_watcher *sockets;
+    struct http_multi multi; /* opened for the first request */
     struct http_request *requests;
 };
 
@@ -68,10 +57,11 @@ static void finish(struct http_request *request, CURLcode result, const char *pr
     schedule_delivery(request);
 }
 
-static void drive(struct http_client *client, curl_socket_t descriptor, int events) {
+static void drive(void *context, curl_socket_t descriptor, int events) {
+    struct http_client *client = context;
     int count = 0;
-    CURLMcode code = curl_multi_socket_action(client->multi, descriptor, events, &count);
-    for (CURLMsg *message; (message = curl_multi_info_read(client->multi, &count)) != NULL;) {
+    CURLMcode code = curl_multi_socket_action(client->multi.handle, descriptor, events, &count);
+    for (CURLMsg *message; (message = curl_multi_info_read(client->multi.handle, &count)) != NULL;) {
         char *request = NULL;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &request);
         if (message->msg == CURLMSG_DONE && request != NULL)
@@ -82,99 +72,9 @@ static void drive(struct http_client *client, curl_socket_t descriptor, int even
         finish(each, CURLE_OUT_OF_MEMORY, curl_multi_strerror(code));
 }
 
-static void on_socket_ready(struct ev_loop *loop, ev_io *io, int events) {
-    (void)loop;
-    drive(io->data, io->fd,
-          ((events & EV_READ) ? CURL_CSELECT_IN : 0) | ((events & EV_WRITE) ? CURL_CSELECT_OUT : 0));
-}
-
-static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
-    (void)loop;
-    (void)events;
-    drive(timer->data, CURL_SOCKET_TIMEOUT, 0);
-}
-
-static void drop_watcher(struct http_client *client, struct socket_watcher **link) {
-    struct socket_watcher *watcher = *link;
-    *link = watcher->next;
-    ev_io_stop(client->loop, &watcher->io);
-    free(watcher);
-}
-
-static int watch_socket(CURL *easy, curl_socket_t descriptor, int wanted, void *context, void *assigned) {
-    (void)easy;
-    (void)assigned;
-    struct http_client *client = context;
-    struct socket_watcher **link = &client->sockets;
-    while (*link != NULL && (*link)->io.fd != descriptor)
-        link = &(*link)->next;
-    if (wanted == CURL_POLL_REMOVE) {
-        if (*link != NULL)
-            drop_watcher(client, link);
-        return 0;
-    }
-    if (*link == NULL)
-        *link = calloc(1, sizeof **link);
-    /* Without a watcher this one request runs into its timeout. Returning -1 would abort them all. */
-    if (*link == NULL)
-        return 0;
-    ev_io *io = &(*link)->io;
-    ev_io_stop(client->loop, io);
-    ev_io_init(io, on_socket_ready, descriptor,
-               ((wanted & CURL_POLL_IN) ? EV_READ : 0) | ((wanted & CURL_POLL_OUT) ? EV_WRITE : 0));
-    io->data = client;
-    ev_io_start(client->loop, io);
-    return 0;
-}
-
-static int set_timer(CURLM *multi, long milliseconds, void *context) {
-    (void)multi;
-    struct http_client *client = context;
-    ev_timer_stop(client->loop, &client->timer);
-    if (milliseconds < 0)
-        return 0;
-    /* libev counts from the start of this iteration, and libcurl does not re-arm a timer that fired early. It
-     * also rounds down to whole milliseconds. */
-    ev_now_update(client->loop);
-    ev_timer_set(&client->timer, milliseconds > 0 ? (double)(milliseconds + 1) / 1000 : 0, 0);
-    ev_timer_start(client->loop, &client->timer);
-    return 0;
-}
-
-static bool open_multi(struct http_client *client) {
-    static bool initialised;
-    if (!initialised) {
-        tls_memory_install();
-        initialised = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
-    }
-    if (client->multi != NULL || !initialised)
-        return initialised;
-    client->multi = curl_multi_init();
-    if (client->multi == NULL)
-        return false;
-    curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-    curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
-    curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);
-    curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
-#if CURL_AT_LEAST_VERSION(8, 20, 0)
-    /* The resolver's threads now belong to the multi handle, whose clean-up would wait for a hung one. */
-    curl_multi_setopt(client->multi, CURLMOPT_QUICK_EXIT, 1L);
-#endif
-    return true;
-}
-
-static void close_multi(struct http_client *client) {
-    if (client->multi != NULL)
-        curl_multi_cleanup(client->multi);
-    client->multi = NULL;
-    ev_timer_stop(client->loop, &client->timer);
-    while (client->sockets != NULL)
-        drop_watcher(client, &client->sockets);
-}
-
 static void close_multi_if_unused(struct http_client *client) {
     if (client->requests == NULL && !client->keep_connections)
-        close_multi(client);
+        http_multi_close(&client->multi);
 }
 
 static long read_number(const struct http_request *request, CURLINFO name) {
@@ -258,7 +158,7 @@ static void detach(struct http_request *request) {
         link = &(*link)->next;
     *link = request->next;
     if (request->easy != NULL) {
-        curl_multi_remove_handle(client->multi, request->easy);
+        curl_multi_remove_handle(client->multi.handle, request->easy);
         curl_easy_cleanup(request->easy);
     }
     ev_clear_pending(client->loop, &request->delivery);
@@ -318,20 +218,16 @@ static void deliver(struct ev_loop *loop, ev_timer *timer, int events) {
         destroy(request);
 }
 
-/* libcurl's limits count busy connections too, so a fixed one would let watches crowd out every idle one.
- * The second makes no request wait. It is there because libcurl 8.21 never polls a TLS connection that it has
- * begun to shut down, and frees it only to stay within this limit. */
-static void limit_connections(const struct http_client *client) {
-    long limit = IDLE_CONNECTION_LIMIT;
+static long count_requests(const struct http_client *client) {
+    long count = 0;
     for (const struct http_request *each = client->requests; each != NULL; each = each->next)
-        limit++;
-    curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, limit);
-    curl_multi_setopt(client->multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, limit);
+        count++;
+    return count;
 }
 
 static bool launch(struct http_request *request, const struct http_options *options, struct error *error) {
     struct http_client *client = request->client;
-    request->easy = open_multi(client) ? curl_easy_init() : NULL;
+    request->easy = http_multi_open(&client->multi) ? curl_easy_init() : NULL;
     if (request->easy == NULL)
         return error_set(error, ENOMEM, "cannot start libcurl: out of memory or descriptors");
     if (!http_easy_configure(request->easy, options, &request->sent_headers, error))
@@ -342,8 +238,8 @@ static bool launch(struct http_request *request, const struct http_options *opti
     curl_easy_setopt(request->easy, CURLOPT_HEADERDATA, request);
     curl_easy_setopt(request->easy, CURLOPT_WRITEFUNCTION, receive_body);
     curl_easy_setopt(request->easy, CURLOPT_WRITEDATA, request);
-    limit_connections(client);
-    CURLMcode code = curl_multi_add_handle(client->multi, request->easy);
+    http_multi_limit_connections(&client->multi, count_requests(client));
+    CURLMcode code = curl_multi_add_handle(client->multi.handle, request->easy);
     if (code != CURLM_OK)
         return error_set(error, ENOMEM, "cannot start the request: %s", curl_multi_strerror(code));
     ev_timer_again(client->loop, &request->silence);
@@ -389,8 +285,9 @@ struct http_client *http_client_new(struct ev_loop *loop, bool keep_connections)
     struct http_client *client = malloc(sizeof *client);
     if (client == NULL)
         return NULL;
-    *client = (struct http_client){.loop = loop, .keep_connections = keep_connections, .timer.data = client};
-    ev_timer_init(&client->timer, on_timer, 0, 0);
+    *client = (struct http_client){.loop = loop,
+                                   .keep_connections = keep_connections,
+                                   .multi = {.loop = loop, .drive = drive, .context = client}};
     return client;
 }
 
@@ -401,6 +298,6 @@ void http_client_free(struct http_client *client) {
         next = request->next;
         http_cancel(request);
     }
-    close_multi(client);
+    http_multi_close(&client->multi);
     free(client);
 }

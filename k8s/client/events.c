@@ -1,20 +1,18 @@
 #include "k8s/client/events.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/redact.h"
 #include "base/text.h"
+#include "k8s/client/event_object.h"
 
 enum {
     WRITES_AT_ONCE = 4,
     ATTEMPTS = 8,
     MESSAGE_SIZE = 2048,
-    OBJECT_NAME_KEPT = 200,    /* a name may have 253 bytes, the hash included */
     WARNING_INTERVAL = 60,     /* seconds between warnings */
     COUNTED_WRITE_INTERVAL = 1 /* seconds in which repeats gather */
 };
@@ -29,7 +27,8 @@ enum stage {
 struct entry {
     struct kube_recorder *recorder;
     struct entry *next;
-    struct kube_event event; /* owns its strings; `key` holds the Event's name */
+    struct kube_event event; /* owns its strings; `key` has gone into `hash` */
+    char *name;
     uint64_t hash;
     double first_seen;
     double last_seen;
@@ -54,31 +53,10 @@ struct kube_recorder {
 
 static void on_response(void *context, const struct kube_response *response);
 
-/* FNV-1a. Event names in clusters depend on it, so it must not change. */
-static uint64_t hash_event(const struct kube_event *event) {
-    const char *const parts[] = {event->resource->kind, event->name, event->uid, event->reason, event->key};
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
-        const char *part = parts[index] != NULL ? parts[index] : "";
-        for (size_t offset = 0, length = strlen(part); offset <= length; offset++)
-            hash = (hash ^ (unsigned char)part[offset]) * 0x100000001b3U;
-    }
-    return hash;
-}
-
-static char *make_name(const char *object_name, uint64_t hash) {
-    size_t kept = strnlen(object_name, OBJECT_NAME_KEPT);
-    while (kept > 0 && strchr(".-", object_name[kept - 1]) != NULL)
-        kept--;
-    struct buffer name = {0};
-    buffer_append_format(&name, "%.*s.%016" PRIx64, (int)kept, object_name, hash);
-    return memory_must(buffer_take(&name));
-}
-
 static void free_entry(struct entry *entry) {
     const struct kube_event *event = &entry->event;
     const char *const strings[] = {event->namespace, event->name,    event->uid,
-                                   event->reason,    event->message, event->key};
+                                   event->reason,    event->message, entry->name};
     for (size_t index = 0; index < ARRAY_LENGTH(strings); index++)
         free((char *)strings[index]);
     kube_cancel(entry->request);
@@ -110,43 +88,10 @@ static void wake_after(struct kube_recorder *recorder, double delay) {
     ev_timer_start(loop, &recorder->timer);
 }
 
-static void add_text(cJSON *root, const char *path, const char *key, const char *value) {
-    memory_must(cJSON_AddStringToObject(json_make_object(root, path), key, value));
-}
-
-static void add_time(cJSON *root, const char *key, double wall) {
-    char text[CLOCK_TEXT_SIZE];
-    clock_format(wall, text);
-    add_text(root, "", key, text);
-}
-
-/* The fields that change with each repeat. */
-static cJSON *build_update(const struct entry *entry, long long earlier_count) {
-    cJSON *body = memory_must(cJSON_CreateObject());
-    long long count = earlier_count + entry->repeats;
-    memory_must(cJSON_AddNumberToObject(body, "count", (double)(count < INT32_MAX ? count : INT32_MAX)));
-    add_text(body, "", "message", entry->event.message);
-    add_time(body, "lastTimestamp", entry->last_seen);
-    return body;
-}
-
-static cJSON *build_event(const struct entry *entry) {
-    const struct kube_event *event = &entry->event;
-    cJSON *body = build_update(entry, 0);
-    add_text(body, "", "apiVersion", kube_events.api_version);
-    add_text(body, "", "kind", kube_events.kind);
-    add_text(body, "metadata", "name", event->key);
-    add_text(body, "involvedObject", "apiVersion", event->resource->api_version);
-    add_text(body, "involvedObject", "kind", event->resource->kind);
-    add_text(body, "involvedObject", "namespace", event->namespace);
-    add_text(body, "involvedObject", "name", event->name);
-    add_text(body, "involvedObject", "uid", event->uid);
-    add_text(body, "", "type", event->warning ? "Warning" : "Normal");
-    add_text(body, "", "reason", event->reason);
-    add_text(body, "source", "component", entry->recorder->component);
-    add_text(body, "", "reportingComponent", entry->recorder->component);
-    add_time(body, "firstTimestamp", entry->first_seen);
-    return body;
+static struct kube_tally tally_of(const struct entry *entry, long long earlier_count) {
+    return (struct kube_tally){.count = earlier_count + entry->repeats,
+                               .first_seen = entry->first_seen,
+                               .last_seen = entry->last_seen};
 }
 
 static bool send_request(struct entry *entry, enum kube_verb verb, const cJSON *body, struct error *error) {
@@ -155,7 +100,7 @@ static bool send_request(struct entry *entry, enum kube_verb verb, const cJSON *
         .verb = verb,
         .target.resource = &kube_events,
         .target.namespace = text_is_empty(event->namespace) ? "default" : event->namespace,
-        .target.name = verb == KUBE_CREATE ? NULL : event->key,
+        .target.name = verb == KUBE_CREATE ? NULL : entry->name,
         .body = body,
         .on_done = on_response,
         .context = entry,
@@ -167,8 +112,9 @@ static bool send_request(struct entry *entry, enum kube_verb verb, const cJSON *
 }
 
 static bool send_count(struct entry *entry, const cJSON *existing, struct error *error) {
-    CLEANUP_JSON cJSON *patch = build_update(entry, json_integer(existing, "count", 1));
-    add_text(patch, "metadata", "resourceVersion", json_text(existing, "metadata.resourceVersion"));
+    CLEANUP_JSON cJSON *patch =
+        kube_event_patch(&entry->event, tally_of(entry, json_integer(existing, "count", 1)),
+                         json_text(existing, "metadata.resourceVersion"));
     entry->stage = STAGE_COUNT;
     return send_request(entry, KUBE_MERGE_PATCH, patch, error);
 }
@@ -225,7 +171,10 @@ static void on_response(void *context, const struct kube_response *response) {
 }
 
 static bool send_entry(struct entry *entry, struct error *error) {
-    CLEANUP_JSON cJSON *body = entry->stage == STAGE_CREATE ? build_event(entry) : NULL;
+    CLEANUP_JSON cJSON *body =
+        entry->stage == STAGE_CREATE
+            ? kube_event_object(&entry->event, tally_of(entry, 0), entry->name, entry->recorder->component)
+            : NULL;
     return send_request(entry, body != NULL ? KUBE_CREATE : KUBE_GET, body, error);
 }
 
@@ -260,7 +209,8 @@ static struct entry *new_entry(struct kube_recorder *recorder, const struct kube
     entry->event.name = memory_must_copy(event->name);
     entry->event.uid = memory_must_copy(event->uid);
     entry->event.reason = memory_must_copy(event->reason);
-    entry->event.key = make_name(entry->event.name, hash);
+    entry->event.key = NULL;
+    entry->name = kube_event_name(entry->event.name, hash);
     entry->event.message = NULL;
     entry->event.on_done = event->counted ? NULL : event->on_done;
     recorder->pending++;
@@ -268,7 +218,7 @@ static struct entry *new_entry(struct kube_recorder *recorder, const struct kube
 }
 
 bool kube_record(struct kube_recorder *recorder, const struct kube_event *event) {
-    uint64_t hash = hash_event(event);
+    uint64_t hash = kube_event_hash(event);
     struct entry **link = &recorder->entries;
     while (*link != NULL && !(event->counted && (*link)->event.counted && (*link)->hash == hash))
         link = &(*link)->next;
