@@ -1,6 +1,7 @@
 #include "cli/explain/logs.h"
 
 #include <errno.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,14 +17,16 @@ enum {
 };
 
 struct source {
+    char *name; /* "pod/NAME/CONTAINER", or "". First, so that a source is its own key */
     struct source *next;
-    char *name; /* "pod/NAME/CONTAINER", or "" */
     struct transcript transcript;
 };
 
 struct sources {
     struct source *first;
+    struct source *last;
     struct source *recent;
+    void *tree; /* the same sources, for search.h */
     size_t count;
 };
 
@@ -48,19 +51,30 @@ static bool is_named(const struct source *source, const char *name, size_t lengt
     return source != NULL && strncmp(source->name, name, length) == 0 && source->name[length] == '\0';
 }
 
+static int compare_names(const void *left, const void *right) {
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static struct source *add_source(struct sources *sources, const char *name) {
+    struct source *source = memory_must_allocate(sizeof *source);
+    source->name = memory_must_copy(name);
+    memory_must(tsearch(source, &sources->tree, compare_names));
+    *(sources->last != NULL ? &sources->last->next : &sources->first) = source;
+    sources->last = source;
+    sources->count++;
+    return source;
+}
+
 /* Makes it if need be; NULL past the limit. */
 static struct source *find_source(struct sources *sources, const char *name, size_t length) {
     if (is_named(sources->recent, name, length))
         return sources->recent;
-    struct source **link = &sources->first;
-    while (*link != NULL && !is_named(*link, name, length))
-        link = &(*link)->next;
-    if (*link == NULL && sources->count++ < SOURCE_LIMIT) {
-        *link = memory_must_allocate(sizeof **link);
-        (*link)->name = memory_must(strndup(name, length));
-    }
-    sources->recent = *link;
-    return *link;
+    CLEANUP_FREE char *key = memory_must(strndup(name, length));
+    struct source **found = tfind(&key, &sources->tree, compare_names);
+    if (found == NULL && sources->count == SOURCE_LIMIT)
+        return NULL;
+    sources->recent = found != NULL ? *found : add_source(sources, key);
+    return sources->recent;
 }
 
 static const char *skip_one_space(const char *text) {
@@ -134,6 +148,7 @@ bool logs_explain(const char *text, struct findings *findings, struct error *err
         else if (valid && text_ends_with(source->name, "/runner"))
             log_warning("%s: its lines do not tell how the runner fared; try --tail=-1", source->name);
         next = source->next;
+        tdelete(source, &sources.tree, compare_names);
         transcript_free(&source->transcript);
         free(source->name);
         free(source);

@@ -181,6 +181,13 @@ def test_interleaved_containers_are_told_apart_and_strangers_left_out():
     assert found == [("pod/a/runner", None), ("pod/b/runner", "NotConfigured")]
 
 
+def test_the_logs_of_10000_containers_are_read_and_one_more_is_refused():
+    log = "".join(f"[pod/{number}/dind] up\n" for number in range(9999)) + f"[pod/a/runner] {NOT_CONFIGURED}"
+    assert reason(log) == "NotConfigured"
+    result = run(log + "[pod/b/dind] up\n")
+    assert result.returncode == 65 and b"more than 10000 containers" in result.stderr
+
+
 @pytest.mark.parametrize("recording", ["job-ok.run", "job-ok.image", "job-text.image"])
 def test_the_tail_of_a_healthy_log_is_never_called_a_failure(recording, tmp_path):
     lines = saved_log(recording).splitlines(keepends=True)

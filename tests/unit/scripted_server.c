@@ -2,23 +2,27 @@
 
 #include <arpa/inet.h>
 #include <criterion/criterion.h>
+#include <errno.h>
 #include <ev.h>
 #include <string.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 struct connection {
     ev_io watcher;
+    ev_io writer;
     char pending[4096];
+    const char *unsent;
 };
 
 struct scripted_server scripted;
 
 static ev_io listener;
 static struct connection connections[SCRIPTED_LIMIT];
-static char replies[SCRIPTED_LIMIT][4096];
+static char *replies[SCRIPTED_LIMIT];
 static size_t reply_count;
 
 static void close_watcher(ev_io *watcher) {
@@ -28,22 +32,43 @@ static void close_watcher(ev_io *watcher) {
     close(watcher->fd);
 }
 
+static void close_connection(struct connection *connection) {
+    ev_io_stop(EV_DEFAULT, &connection->writer);
+    close_watcher(&connection->watcher);
+}
+
+/* The client is on this same loop, so a long reply must not block. */
+static void on_writable(struct ev_loop *loop, ev_io *writer, int events) {
+    (void)events;
+    struct connection *connection = writer->data;
+    ssize_t count = send(writer->fd, connection->unsent, strnlen(connection->unsent, 1 << 16),
+                         MSG_NOSIGNAL | MSG_DONTWAIT);
+    connection->unsent += count > 0 ? count : 0;
+    if (*connection->unsent == '\0' || (count < 0 && errno != EAGAIN))
+        ev_io_stop(loop, writer);
+    else
+        ev_io_start(loop, writer);
+}
+
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events) {
-    (void)loop, (void)events;
+    (void)events;
     struct connection *connection = watcher->data;
     size_t length = strlen(connection->pending);
     ssize_t count = read(watcher->fd, connection->pending + length, sizeof connection->pending - length - 1);
     if (count <= 0) {
-        close_watcher(watcher);
+        close_connection(connection);
         return;
     }
     if (strstr(connection->pending, "\r\n\r\n") == NULL)
         return;
     size_t turn = scripted.request_count++;
+    if (scripted.repeats_last_reply && turn >= reply_count)
+        turn = reply_count - 1;
     cr_assert_lt(turn, SCRIPTED_LIMIT);
     text_copy(scripted.requests[turn], sizeof scripted.requests[turn], connection->pending);
     memset(connection->pending, 0, sizeof connection->pending);
-    send(watcher->fd, replies[turn], strlen(replies[turn]), MSG_NOSIGNAL);
+    connection->unsent = replies[turn] != NULL ? replies[turn] : "";
+    on_writable(loop, &connection->writer, EV_WRITE);
 }
 
 static void on_connection(struct ev_loop *loop, ev_io *watcher, int events) {
@@ -51,7 +76,8 @@ static void on_connection(struct ev_loop *loop, ev_io *watcher, int events) {
     cr_assert_lt(scripted.connection_count, SCRIPTED_LIMIT);
     struct connection *connection = &connections[scripted.connection_count++];
     ev_io_init(&connection->watcher, on_readable, accept(watcher->fd, NULL, NULL), EV_READ);
-    connection->watcher.data = connection;
+    ev_io_init(&connection->writer, on_writable, connection->watcher.fd, EV_WRITE);
+    connection->watcher.data = connection->writer.data = connection;
     ev_io_start(loop, &connection->watcher);
 }
 
@@ -83,20 +109,26 @@ void scripted_listen_unix(const char *path) {
 
 void scripted_reply_raw(const char *text) {
     cr_assert_lt(reply_count, SCRIPTED_LIMIT);
-    text_copy(replies[reply_count++], sizeof replies[0], text);
+    replies[reply_count++] = memory_must_copy(text);
 }
 
 void scripted_reply(int status, const char *headers, const char *body) {
-    char text[sizeof replies[0]];
-    text_format(text, sizeof text, "HTTP/1.1 %d Scripted\r\nContent-Length: %zu\r\n%s\r\n%s", status,
-                strlen(body), headers, body);
-    scripted_reply_raw(text);
+    CLEANUP_BUFFER struct buffer text = {0};
+    buffer_append_format(&text, "HTTP/1.1 %d Scripted\r\nContent-Length: %zu\r\n%s\r\n%s", status,
+                         strlen(body), headers, body);
+    scripted_reply_raw(text.data);
+}
+
+void scripted_reply_padded(const char *body, size_t size) {
+    CLEANUP_BUFFER struct buffer padded = {0};
+    buffer_append_format(&padded, "%-*s", (int)size, body);
+    scripted_reply(200, "", padded.data);
 }
 
 void scripted_stop(void) {
     close_watcher(&listener);
     for (size_t index = 0; index < scripted.connection_count; index++)
-        close_watcher(&connections[index].watcher);
+        close_connection(&connections[index]);
 }
 
 static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events) {

@@ -180,6 +180,44 @@ Test(github_runners, a_redirect_is_followed_only_within_the_origin) {
     cr_expect_eq(scripted.request_count, 3);
 }
 
+Test(github_runners, three_redirects_are_followed_and_a_fourth_is_not) {
+    use_token();
+    for (int turn = 0; turn < 8; turn++)
+        scripted_reply(turn == 3 ? 200 : 301, "Location: /moved\r\n", IDLE);
+    cr_expect_eq(get(7), GITHUB_FOUND);
+    cr_expect_eq(get(7), GITHUB_REFUSED);
+    cr_expect_eq(scripted.request_count, 8);
+}
+
+Test(github_runners, an_answer_of_8_mib_is_read_and_a_larger_one_is_refused) {
+    use_token();
+    scripted_reply_padded(IDLE, 8 << 20);
+    scripted_reply_padded(IDLE, (8 << 20) + 1);
+    cr_expect_eq(get(7), GITHUB_FOUND);
+    cr_expect_eq(get(7), GITHUB_TRY_LATER);
+    cr_expect(text_ends_with(result.message, "larger than the limit of 8388608 bytes"), "%s", result.message);
+}
+
+Test(github_runners, a_list_is_read_to_its_thousandth_page_and_is_then_refused_rather_than_absent) {
+    use_token();
+    scripted_reply(200, "Link: <next>; rel=\"next\"\r\n", "{\"runners\":[" IDLE "]}");
+    scripted.repeats_last_reply = true;
+    github_runner_find(client, &scope, "b", on_result, NULL);
+    cr_expect_eq(await(), GITHUB_REFUSED);
+    cr_expect_str_eq(result.message, "GitHub's list of runners goes on past 1000 pages");
+    expect_sent(0, "&page=1000&");
+}
+
+Test(github_runners, a_key_of_64_kib_is_read_and_a_larger_one_is_refused_by_name) {
+    CLEANUP_BUFFER struct buffer key = {0};
+    buffer_append_format(&key, "%*s", (64 << 10) + 1, "personal-token");
+    set_key("github_token", key.data);
+    cr_assert_not(connect_client());
+    cr_expect_not_null(strstr(error.message, "github_token is larger than"), "%s", error.message);
+    set_key("github_token", key.data + 1);
+    cr_expect(connect_client(), "%s", error.message);
+}
+
 static void expect_pause(int status, const char *headers, const char *body, double seconds) {
     use_token();
     scripted_reply(status, headers, body);

@@ -157,6 +157,21 @@ Test(http, ends_a_body_past_the_limit_and_keeps_the_status) {
     cr_assert_str_eq(problem, "the response's body is larger than the limit of 10 bytes");
 }
 
+static void reply_with_headers_of(int size) {
+    CLEANUP_BUFFER struct buffer header = {0};
+    buffer_append_format(&header, "Padding: %0*d\r\n", size, 0);
+    scripted_reply(200, header.data, "");
+}
+
+Test(http, ends_a_response_whose_headers_pass_64_kib) {
+    reply_with_headers_of((64 << 10) - 100);
+    reply_with_headers_of(64 << 10);
+    fetch((struct http_options){0});
+    cr_assert_eq(seen.result, CURLE_OK);
+    fetch((struct http_options){0});
+    cr_assert_str_eq(problem, "the response's header is larger than the limit of 65536 bytes");
+}
+
 Test(http, streams_a_success_but_keeps_the_body_of_a_failure) {
     scripted_reply(200, "", "longer than the limit");
     scripted_reply(500, "", "oops");

@@ -65,6 +65,14 @@ Test(kube_client, only_a_status_that_names_the_object_says_that_it_is_missing) {
     }
 }
 
+Test(kube_client, reads_an_object_of_4_mib_and_refuses_a_larger_one) {
+    scripted_reply_padded("{}", 4 << 20);
+    scripted_reply_padded("{}", (4 << 20) + 1);
+    cr_assert_eq(call((struct kube_call){.target = secret}), KUBE_OK);
+    cr_assert_eq(call((struct kube_call){.target = secret}), KUBE_UNAVAILABLE);
+    cr_assert_str_eq(message, "the response's body is larger than the limit of 4194304 bytes");
+}
+
 Test(kube_client, a_timeout_is_not_a_missing_object) {
     cr_assert_eq(call((struct kube_call){.target = secret, .timeout = 0.1}), KUBE_UNAVAILABLE);
 }

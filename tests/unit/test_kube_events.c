@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "k8s/client/events.h"
+#include "tests/unit/fast_clock.h"
 #include "tests/unit/scripted_api.h"
 
 #define EXISTS "{'kind':'Status','reason':'AlreadyExists'}"
@@ -100,6 +101,15 @@ Test(kube_events, a_transient_failure_is_reported_at_once_and_tried_again) {
     record_and_drain();
     cr_assert(outcome_count == 1 && outcomes[0] == KUBE_UNAVAILABLE);
     cr_assert(scripted.request_count == 2 && kube_recorder_lost(recorder) == 0);
+}
+
+Test(kube_events, an_event_is_given_up_after_eight_attempts) {
+    scripted_api_reply(500, "");
+    scripted.repeats_last_reply = true;
+    cr_assert(kube_record(recorder, &event));
+    fast_clock_run_for(600);
+    cr_assert(scripted.request_count == 8 && kube_recorder_pending(recorder) == 0);
+    cr_assert_not_null(strstr(buffer_text(&scripted_log), "(1 lost so far): HTTP 500"));
 }
 
 Test(kube_events, refusals_are_not_retried_and_cost_one_warning) {
