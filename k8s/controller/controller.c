@@ -40,7 +40,10 @@ static void reconcile(struct ev_loop *loop, ev_prepare *watcher, int events) {
            (link = link_first(&store->dirty_groups)) != NULL) {
         struct record *record = LINK_ITEM(link, struct record, dirty);
         link_remove(link);
-        if (record_runner(record) != NULL)
+        const struct controller *controller = record_controller(record);
+        if (!feeds_are_synced(controller->feeds, record))
+            store_expire_unused(record, controller_now(controller));
+        else if (record_runner(record) != NULL)
             runner_reconcile(record_runner(record));
         else
             group_reconcile(record_group(record));

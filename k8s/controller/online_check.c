@@ -13,6 +13,8 @@ enum {
      * to ask about. A check takes one request or two. */
     CHECK_SPACING = 10,
     CHECK_BURST = 20,
+    /* A turn is lost when its pod goes. Given out further ahead than pods live, every turn would be. */
+    TURN_HORIZON = 300,
     /* A runner is also absent for a moment after its job, before its container exits. */
     CONFIRMATION_DELAY = 30,
     RETRY_DELAY = 300,
@@ -112,6 +114,8 @@ double online_check_advance(struct runner *runner) {
     }
     double now = controller_now(controller);
     if (now >= check->due_at && !check->has_turn) {
+        if (controller->last_online_check > now + TURN_HORIZON)
+            return now + TURN_HORIZON;
         check->has_turn = true;
         check->due_at = controller->last_online_check =
             fmax(controller->last_online_check, now - CHECK_BURST * CHECK_SPACING) + CHECK_SPACING;

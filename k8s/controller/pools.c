@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "k8s/controller/feeds.h"
 #include "k8s/controller/gate.h"
 #include "k8s/controller/lookups.h"
 #include "k8s/controller/report.h"
@@ -204,8 +203,6 @@ static void reconcile_pool(struct group *pool) {
 
 void group_reconcile(struct group *group) {
     struct record *record = &group->record;
-    if (!feeds_are_synced(record_controller(record)->feeds, record))
-        return;
     bool is_pool = (record->kind->roles & ROLE_POOL) != 0;
     if (is_pool && group->facts.present)
         reconcile_pool(group);

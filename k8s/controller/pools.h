@@ -4,7 +4,7 @@
 
 #include "k8s/controller/context.h"
 
-/* For a set, wakes its pool. May free the group. */
+/* Only once the lists that bear on it have finished. For a set, wakes its pool. May free the group. */
 void group_reconcile(struct group *group);
 
 /* The pool's own next action, as things stand. It changes nothing, but may start a lookup. */

@@ -170,8 +170,6 @@ static void act(struct runner *runner, struct decision *decision) {
 void runner_reconcile(struct runner *runner) {
     struct record *record = &runner->record;
     struct controller *controller = record_controller(record);
-    if (!feeds_are_synced(controller->feeds, record))
-        return;
     struct group *pool = record_owning_pool(record);
     if (pool != NULL)
         dossier_see_pool(&runner->dossier, pool->registered_at);

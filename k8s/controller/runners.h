@@ -4,7 +4,7 @@
 
 #include "k8s/controller/context.h"
 
-/* May free the runner. */
+/* Only once the lists that bear on it have finished. May free the runner. */
 void runner_reconcile(struct runner *runner);
 
 /* The decision as things stand. It changes nothing, but may start a lookup. */

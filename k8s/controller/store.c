@@ -126,13 +126,31 @@ static void free_record(struct record *record) {
     free(record);
 }
 
-void store_drop_unused(struct record *record) {
+static bool is_used(struct record *record) {
     const struct runner *runner = record_runner(record);
     const struct group *group = record_group(record);
     bool used = runner != NULL ? runner->dossier.runner.object.present || runner->pod_uid != NULL ||
                                      runner->online.asking
                                : group->facts.present || group->saving || link_first(&group->members) != NULL;
-    if (!used && record->pending == 0 && !record->in_gate)
+    return used || record->pending > 0 || record->in_gate;
+}
+
+void store_drop_unused(struct record *record) {
+    record->unused_since = 0;
+    if (!is_used(record))
+        free_record(record);
+}
+
+void store_expire_unused(struct record *record, double now) {
+    if (is_used(record)) {
+        record->unused_since = 0;
+        return;
+    }
+    if (record->unused_since <= 0)
+        record->unused_since = now;
+    if (now < record->unused_since + STORE_UNUSED_LIFE)
+        record_wake_at(record, record->unused_since + STORE_UNUSED_LIFE, now);
+    else
         free_record(record);
 }
 

@@ -13,7 +13,8 @@
 #include "k8s/controller/mode.h"
 
 enum {
-    STORE_BUCKETS = 1024
+    STORE_BUCKETS = 1024,
+    STORE_UNUSED_LIFE = 600, /* seconds */
 };
 
 struct identity {
@@ -37,6 +38,7 @@ struct record {
     ev_timer timer;
     unsigned pending; /* writes of a report that will call back */
     double pending_since;
+    double unused_since; /* for `store_expire_unused` */
     /* The action that it waits for or is taking, and how often that has been tried. */
     enum action action;
     unsigned attempts;
@@ -138,6 +140,9 @@ struct group *store_find_pool(struct store *store, const struct mode *mode, cons
                               const char *name);
 /* Frees the record if its object is gone and nothing refers to it. */
 void store_drop_unused(struct record *record);
+/* The same for a record that cannot be reconciled yet. Its failure may still be to report, so it is kept for
+ * a while; but a list that never finishes must not make every runner that ever was pile up. */
+void store_expire_unused(struct record *record, double now);
 void store_free(struct store *store);
 
 /* Has the record reconciled before the loop next waits. */

@@ -58,3 +58,15 @@ Test(store, a_runner_that_is_dropped_leaves_no_trace_in_its_set_or_among_the_own
     group_wake_members(record_group(add(ROLE_POOL, "team", "pool")));
     cr_expect_null(link_first(&store.dirty_runners));
 }
+
+Test(store, while_a_list_does_not_finish_what_is_gone_is_kept_for_ten_minutes) {
+    struct record *runner = add_stray("team", "a", "pool");
+    record_runner(runner)->dossier.runner.object.present = true;
+    store_expire_unused(runner, 1000);
+    dossier_lose_runner(&record_runner(runner)->dossier);
+    store_expire_unused(runner, 2000);
+    store_expire_unused(runner, 2599);
+    cr_assert(link_first(&store.runners) != NULL && ev_is_active(&runner->timer));
+    store_expire_unused(runner, 2600);
+    cr_expect_null(link_first(&store.runners));
+}
