@@ -12,6 +12,7 @@
 #include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 enum {
     SAMPLE_SIZE = 512,
@@ -77,18 +78,23 @@ static void convert_utf16(struct buffer *bytes, bool big) {
     *bytes = out;
 }
 
-/* Joined files have a byte order mark at the start of each. */
+/* Joined files have a byte order mark at the start of each, and text copied from a web page has no-break
+ * spaces. */
 static void tidy(struct buffer *text) {
     bool only_returns = memchr(text->data, '\n', text->length) == NULL;
     size_t kept = 0;
     for (size_t index = 0; index < text->length; index++) {
         char byte = text->data[index];
-        if (byte == BYTE_ORDER_MARK[0] && text_starts_with(text->data + index, BYTE_ORDER_MARK))
+        if (byte == BYTE_ORDER_MARK[0] && text_starts_with(text->data + index, BYTE_ORDER_MARK)) {
             index += strlen(BYTE_ORDER_MARK) - 1;
-        else if (byte == '\r' && only_returns)
+        } else if (byte == NO_BREAK_SPACE[0] && text_starts_with(text->data + index, NO_BREAK_SPACE)) {
+            index += strlen(NO_BREAK_SPACE) - 1;
+            text->data[kept++] = ' ';
+        } else if (byte == '\r' && only_returns) {
             text->data[kept++] = '\n';
-        else if (byte != '\0')
+        } else if (byte != '\0') {
             text->data[kept++] = byte;
+        }
     }
     text->data[kept] = '\0';
     text->length = kept;
@@ -119,9 +125,10 @@ bool input_read(const char *path, struct input *input, struct error *error) {
     input->saved_at = S_ISREG(status.st_mode) ? (double)status.st_mtime : clock_wall();
     if (S_ISDIR(status.st_mode))
         return error_set(error, EISDIR, "it is a folder; name a file in it, such as Runner_*.log in _diag");
-    if (file_read_descriptor(descriptor, "it", INPUT_LIMIT, &input->text, error))
+    bool too_large = S_ISREG(status.st_mode) && status.st_size > INPUT_LIMIT;
+    if (!too_large && file_read_descriptor(descriptor, "it", INPUT_LIMIT, &input->text, error))
         return input_decode(&input->text, error);
-    if (error->code == EFBIG)
+    if (too_large || error->code == EFBIG)
         error_set(error, EFBIG, "it is larger than the limit of 512 MiB; try its end, with tail or --tail");
     return false;
 }

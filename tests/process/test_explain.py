@@ -66,6 +66,7 @@ def forms_of(recording):
         "powershell": windows.encode("utf-16-le"),
         "big-endian-with-no-mark": plain.encode("utf-16-be"),
         "padded": plain.replace("\n", "  \n").encode(),
+        "from-a-web-page": plain.replace(" ", "\u00a0").encode(),
         "no-last-newline": plain.rstrip("\n").encode(),
         "with-our-lines": b"runner-supervisor: warning: cannot open /x: Permission denied\n" * bool(plain)
         + plain.encode(),
