@@ -57,15 +57,26 @@ static void finish(struct http_request *request, CURLcode result, const char *pr
     schedule_delivery(request);
 }
 
+/* libcurl has handles of its own too, which belong to no request. */
+static void finish_transfer(CURL *easy, CURLcode result, const char *problem) {
+    char *request = NULL;
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, &request);
+    if (request != NULL)
+        finish((struct http_request *)request, result, problem);
+}
+
+/* Left to time out, it would read as a fault of the network. */
+static void starve(CURL *easy) {
+    finish_transfer(easy, CURLE_OUT_OF_MEMORY, "out of memory");
+}
+
 static void drive(void *context, curl_socket_t descriptor, int events) {
     struct http_client *client = context;
     int count = 0;
     CURLMcode code = curl_multi_socket_action(client->multi.handle, descriptor, events, &count);
     for (CURLMsg *message; (message = curl_multi_info_read(client->multi.handle, &count)) != NULL;) {
-        char *request = NULL;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &request);
-        if (message->msg == CURLMSG_DONE && request != NULL)
-            finish((struct http_request *)request, message->data.result, NULL);
+        if (message->msg == CURLMSG_DONE)
+            finish_transfer(message->easy_handle, message->data.result, NULL);
     }
     /* After a failure of the multi handle, no transfer can be trusted to end by itself. */
     for (struct http_request *each = client->requests; code != CURLM_OK && each != NULL; each = each->next)
@@ -285,9 +296,10 @@ struct http_client *http_client_new(struct ev_loop *loop, bool keep_connections)
     struct http_client *client = malloc(sizeof *client);
     if (client == NULL)
         return NULL;
-    *client = (struct http_client){.loop = loop,
-                                   .keep_connections = keep_connections,
-                                   .multi = {.loop = loop, .drive = drive, .context = client}};
+    *client =
+        (struct http_client){.loop = loop,
+                             .keep_connections = keep_connections,
+                             .multi = {.loop = loop, .drive = drive, .starve = starve, .context = client}};
     return client;
 }
 

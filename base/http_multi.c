@@ -35,7 +35,6 @@ static void drop_watcher(struct http_multi *multi, struct socket_watcher **link)
 }
 
 static int watch_socket(CURL *easy, curl_socket_t descriptor, int wanted, void *context, void *assigned) {
-    (void)easy;
     (void)assigned;
     struct http_multi *multi = context;
     struct socket_watcher **link = &multi->sockets;
@@ -48,9 +47,10 @@ static int watch_socket(CURL *easy, curl_socket_t descriptor, int wanted, void *
     }
     if (*link == NULL)
         *link = calloc(1, sizeof **link);
-    /* Without a watcher this one request runs into its timeout. Returning -1 would abort them all. */
-    if (*link == NULL)
-        return 0;
+    if (*link == NULL) {
+        multi->starve(easy);
+        return 0; /* -1 would abort every transfer */
+    }
     ev_io *io = &(*link)->io;
     ev_io_stop(multi->loop, io);
     ev_io_init(io, on_socket_ready, descriptor,

@@ -5,11 +5,13 @@
 #include <ev.h>
 #include <stdbool.h>
 
-/* The caller sets the first three, and leaves the rest zero. It must not move while it is open. */
+/* The caller sets the first four, and leaves the rest zero. It must not move while it is open. */
 struct http_multi {
     struct ev_loop *loop;
     /* Called from the loop with the arguments for `curl_multi_socket_action`. */
     void (*drive)(void *context, curl_socket_t descriptor, int events);
+    /* Called from inside libcurl, for a transfer whose socket there is no memory to watch. */
+    void (*starve)(CURL *easy);
     void *context;
     CURLM *handle; /* owned; NULL while closed */
     ev_timer timer;

@@ -47,12 +47,8 @@ def failure(folder):
 
 
 def stall(_):
-    """A request whose socket could get no watcher times out, which reads as a fault of the network."""
     flags = ["--registration-timeout=0.1s", "--outage-timeout=0.1s"]
-    return ["run", *flags, "--", *saying(then="exec sleep 600")], [
-        (70, "RegistrationTimeout"),
-        (70, "GitHubUnreachable"),
-    ]
+    return ["run", *flags, "--", *saying(then="exec sleep 600")], [(70, "RegistrationTimeout")]
 
 
 def step(folder):
