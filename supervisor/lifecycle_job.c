@@ -16,6 +16,7 @@ static const double SAME_WRITE = 0.02;
 /* Also the most often that a job's text can make us read the process table. */
 static const double SHORTEST_POLL = 0.25;
 static const double WORKER_POLL = 1;
+static const double UNSEEN_WORKER_LIMIT = 0.7;
 
 void lifecycle_begin_job(struct lifecycle *state, double now) {
     state->job =
@@ -142,9 +143,10 @@ static void give_up_on_listener(struct look *look, const char *summary) {
 static void await_worker(struct look *look) {
     struct lifecycle *state = look->state;
     double waited = look->now - state->job.started_at;
-    if (waited < WORKER_START_LIMIT)
+    /* If we cannot see the listener, we may be blind to its worker too, and more looks would show nothing. */
+    if (waited < (look->facts.listener ? WORKER_START_LIMIT : UNSEEN_WORKER_LIMIT))
         lifecycle_look_by(state, look->now + fmax(SHORTEST_POLL, waited / 2));
-    else if (look->facts.listener) /* If we cannot see the listener, we may be blind to its worker too. */
+    else if (look->facts.listener)
         give_up_on_listener(look, "the listener announced a job and never started its worker");
 }
 
