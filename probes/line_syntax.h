@@ -1,7 +1,7 @@
 /* The frames that the runner puts around its words: timestamps, and the headers of diagnostic records.
  *
  * Every line of output comes through here, so all of it is inline. A line need not be terminated, as long as
- * its newline follows it. Results point into the line. */
+ * its line ending follows it. Results point into the line. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,9 +26,11 @@ static inline const char *line_after(const char *text, const char *prefix) {
 }
 
 static inline const char *line_after_timestamp(const char *text) {
-    for (const char *shape = LINE_TIMESTAMP; *shape != '\0'; shape++, text++) {
+#pragma GCC unroll 19
+    for (size_t index = 0; index < sizeof LINE_TIMESTAMP - 1; index++, text++) {
+        char shape = LINE_TIMESTAMP[index];
         /* Some locales write the time with dots. */
-        if (*shape == '0' ? *text < '0' || *text > '9' : *text != *shape && *text != '.')
+        if (shape == '0' ? *text < '0' || *text > '9' : *text != shape && *text != '.')
             return NULL;
     }
     return text;

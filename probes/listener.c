@@ -136,7 +136,7 @@ static void classify_record(struct listener_reader *reader, const struct line_re
 static size_t strip_colour(const char *line, size_t length, char *out) {
     size_t used = 0;
     for (size_t index = 0; index < length;) {
-        size_t escape = text_escape_length(line + index, length - index);
+        size_t escape = line[index] == TEXT_ESCAPE ? text_escape_length(line + index, length - index) : 0;
         if (escape == 0)
             out[used++] = line[index];
         index += escape > 0 ? escape : 1;
@@ -216,7 +216,11 @@ static inline enum worth glance_at(const struct listener_reader *reader, const c
                                    bool maybe_coloured) {
     if (length == 0)
         return WORTH_NOTHING;
-    if (length > LINES_LIMIT || line[length - 1] == '\r' || pattern_index_has(&completions, line, length))
+    if (length > LINES_LIMIT)
+        return WORTH_READING;
+    if (line[length - 1] == '\r')
+        length--;
+    if (length == 0 || line[length - 1] == '\r' || pattern_index_has(&completions, line, length))
         return WORTH_READING;
     if (*line == '[')
         return !line_has_tag(line, length, "[WORKER ") && record_may_match(reader, line, length)

@@ -58,7 +58,7 @@ Test(listener, no_line_that_matches_a_pattern_is_passed_over_in_a_large_read) {
                             "[RUNNER 2026-12-25 10:38:28Z INFO Terminal] WRITE LINE: ",
                             "[RUNNER 2026-12-25 10:38:28Z INFO JobDispatcher] ",
                             "[2026-12-25 10:38:28Z INFO BrokerMessageListener] "};
-    const char *ends[] = {"", "\r", "1", "\033[0m"};
+    const char *ends[] = {"", "\r", "\r\r", "1", "\033[0m"};
     for (size_t table = 0; table < ARRAY_LENGTH(tables); table++) {
         for (const struct pattern *row = tables[table]; row->text != NULL; row++) {
             for (size_t before = 0; before < ARRAY_LENGTH(befores); before++) {
