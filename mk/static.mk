@@ -2,7 +2,7 @@
 
 # Not position-independent: relocating OpenSSL's tables would slow every start and make their pages private.
 # Merged with the libraries' strings, ours would lie scattered over pages that each cost a fault.
-STATIC_CFLAGS := -fno-pie -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables \
+STATIC_CFLAGS := -fno-pie -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables \
 	-fno-merge-constants -fstack-protector-strong -fstack-clash-protection -DCURL_STATICLIB $(CFLAGS)
 STATIC_LDFLAGS := -static -no-pie -Wl,--wrap=getaddrinfo -Wl,--gc-sections,--sort-section=alignment,-z,noexecstack,-z,relro,--build-id=none $(LDFLAGS)
 STATIC_LIBS := -lcurl -lssl -lcrypto -lcjson -lev
