@@ -4,11 +4,14 @@
 # Merged with the libraries' strings, ours would lie scattered over pages that each cost a fault.
 STATIC_CFLAGS := -fno-pie -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables \
 	-fno-merge-constants -fstack-protector-strong -fstack-clash-protection -DCURL_STATICLIB $(CFLAGS)
-STATIC_LDFLAGS := -static -no-pie -Wl,--wrap=getaddrinfo -Wl,--gc-sections,--sort-section=alignment,-z,noexecstack,-z,relro,--build-id=none $(LDFLAGS)
+# Static musl does not apply RELRO, so asking for it would only pad the file.
+STATIC_LDFLAGS := -static -no-pie -Wl,--wrap=getaddrinfo -Wl,--gc-sections,--sort-section=alignment,-z,noexecstack,-z,norelro,--build-id=none $(LDFLAGS)
 STATIC_LIBS := -lcurl -lssl -lcrypto -lcjson -lev
 
 # The code that scans every byte of output or of a watch is built for speed, and the rest for size.
-optimization = $(if $(filter base/% probes/% k8s/client/%,$1),-O2,-Os)
+HOT_SOURCES := $(addprefix base/,base64.c buffer.c json.c redact% text.c) \
+	$(addprefix probes/,lines.c listener.c pattern_index.c) k8s/client/splitter.c k8s/client/outline.c
+optimization = $(if $(filter $(HOT_SOURCES),$1),-O2,-Os)
 
 define static_rules
 # Links build/$1/libraries to the cache. It runs each time, since the cache may have been emptied, but the
