@@ -10,10 +10,6 @@ enum {
 double clock_monotonic(void);
 double clock_wall(void);
 
-static inline double clock_later(double left, double right) {
-    return left > right ? left : right;
-}
-
 /* RFC 3339 in UTC, to the second. */
 void clock_format(double wall, char out[static CLOCK_TEXT_SIZE]);
 /* RFC 3339, with an optional fraction and any offset. NULL is refused. */

@@ -12,14 +12,14 @@ bool file_read(const char *path, size_t limit, struct buffer *out, struct error 
 /* The same, from an open descriptor; `name` is for the error message. */
 bool file_read_descriptor(int descriptor, const char *name, size_t limit, struct buffer *out,
                           struct error *error);
-/* The start of a small file, such as one in /proc, as a string, without allocating. Returns its length or -1.
- */
+/* The start of a small file, such as one in /proc, as a string, without allocating. Returns its length or
+ * -1. */
 long file_read_start(const char *path, char *out, size_t size);
 
 /* Replaces the contents in place, since the kubelet bind-mounts the termination log. */
 bool file_write(const char *path, const void *bytes, size_t length, struct error *error);
-/* Sets room aside, where the file exists and its file system can, so that a later write survives a full disk.
- */
+/* Sets room aside, where the file exists and its file system can, so that a later write survives a full
+ * disk. */
 void file_reserve(const char *path, size_t length);
 /* Sets errno on failure. */
 bool file_write_all(int descriptor, const void *bytes, size_t length);

@@ -67,8 +67,8 @@ static size_t hash_piece(const char *piece) {
 }
 
 /* A JIT config runs to kilobytes, too many to search for each fragment of the text. So a secret is cut into
- * pieces, one of which lies whole in any fragment, and a piece is looked for only if the text has its hash.
- */
+ * pieces, one of which lies whole in any fragment, and a piece is looked for only if the text has its
+ * hash. */
 static void hide_registered(struct scan *scan) {
     uint64_t present[(1 << PIECE_HASH_BITS) / 64] = {0};
     for (size_t start = 0; start + PIECE_LENGTH <= scan->length; start++) {

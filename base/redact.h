@@ -14,8 +14,8 @@ enum {
     REDACT_SHORTEST_BASE64 = 60
 };
 
-/* Keeps a copy of each line of `secret`. Lines under six bytes are passed over: they would mask plain words.
- */
+/* Keeps a copy of each line of `secret`. Lines under six bytes are passed over: they would mask plain
+ * words. */
 void redact_add(const char *secret);
 /* Registers the values of variables with secret-looking names, and the passwords in proxy variables. */
 void redact_add_environment(char *const *environment);

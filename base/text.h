@@ -29,8 +29,8 @@ void text_vformat(char *out, size_t size, const char *format, va_list arguments)
 
 /* Makes untrusted bytes safe for one line of a message, a JSON string or a terminal: drops terminal escape
  * sequences, turns control and direction-changing characters into spaces and invalid UTF-8 into U+FFFD, and
- * trims both ends. Text that does not fit ends in "...". Returns the length. `out` must not overlap `bytes`.
- */
+ * trims both ends. Text that does not fit ends in "...". Returns the length. `out` must not overlap
+ * `bytes`. */
 size_t text_sanitize(char *out, size_t size, const char *bytes, size_t length);
 
 /* The length of the terminal escape sequence that starts at `bytes`; 0 when none does. */

@@ -6,6 +6,6 @@
  * libcurl's own next allocation then fails the request in good order. */
 #pragma once
 
-/* Call it before anything that makes OpenSSL allocate; later, it has no effect. Calling it again is harmless.
- */
+/* Call it before anything that makes OpenSSL allocate; later, it has no effect. Calling it again is
+ * harmless. */
 void tls_memory_install(void);

@@ -8,7 +8,7 @@
 /* cJSON rounds an integer above 2^53, and a rounded id is another runner's: such integers become strings. The
  * caller frees the result. NULL unless `text` is JSON. */
 cJSON *github_response_parse(const char *text);
-/* The seconds for which GitHub asks us to send nothing, or 0. A success that used up the allowance asks too.
- */
+/* The seconds for which GitHub asks us to send nothing, or 0. A success that used up the allowance asks
+ * too. */
 double github_response_pause(const struct http_response *response, double now);
 bool github_response_has_next_page(const struct http_response *response);

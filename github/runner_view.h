@@ -1,5 +1,5 @@
-/* The runner's configuration as its listener would read it: variables, command-line settings and JSON files.
- */
+/* The runner's configuration as its listener would read it: variables, command-line settings and JSON
+ * files. */
 #pragma once
 
 #include <cjson/cJSON.h>

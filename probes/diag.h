@@ -14,8 +14,8 @@ struct diag *diag_open(const char *folder, double since, listener_callback *call
 /* Accepts NULL. */
 void diag_close(struct diag *diag);
 
-/* Becomes readable when there may be more to read. -1 where inotify is not to be had: the caller must poll.
- */
+/* Becomes readable when there may be more to read. -1 where inotify is not to be had: the caller must
+ * poll. */
 int diag_descriptor(const struct diag *diag);
 /* Delivers the signs in all that was written since the last call. False once the folder has gone. */
 bool diag_read(struct diag *diag);

@@ -171,8 +171,8 @@ static void read_line(void *context, const char *line, size_t length) {
     struct listener_reader *reader = context;
     char plain[LINES_LIMIT + 1];
     struct sign completion = {.text = line};
-    /* Tried before the colour is stripped too, as an unfinished escape sequence in a name would swallow it.
-     */
+    /* Tried before the colour is stripped too, as an unfinished escape sequence in a name would swallow
+     * it. */
     bool completes = match(&completions, line, line + length, NULL, &completion);
     if (*line != '[' && bytes_find(line, length, TEXT_ESCAPE) != NULL) {
         length = strip_colour(line, length, plain);

@@ -40,8 +40,8 @@ unsigned long oom_kills(const char *root) {
     for (size_t index = 0; index < ARRAY_LENGTH(hierarchies); index++) {
         const struct hierarchy *hierarchy = &hierarchies[index];
         const char *marker = strstr(groups, hierarchy->marker);
-        /* With no cgroup namespace, a container is told the host's path but has its own group at the mount.
-         */
+        /* With no cgroup namespace, a container is told the host's path but has its own group at the
+         * mount. */
         if (marker != NULL && (read_count(root, hierarchy, marker + strlen(hierarchy->marker), &count) ||
                                read_count(root, hierarchy, "", &count)))
             break;

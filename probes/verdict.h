@@ -10,8 +10,8 @@
 #define CONDITION_REGISTERED "runner-supervisor/Registered"
 #define CONDITION_BUSY "runner-supervisor/Busy"
 #define CONDITION_HEALTHY "runner-supervisor/Healthy"
-/* Ends the message of Busy=False when the supervisor only watches. The controller then deletes no idle pod.
- */
+/* Ends the message of Busy=False when the supervisor only watches. The controller then deletes no idle
+ * pod. */
 #define CONDITION_NO_DRAIN "; a stop would not wait for a job"
 
 enum {

@@ -45,8 +45,8 @@ static _Noreturn void become_command(const struct child_setup *setup, int report
     _exit(CHILD_NOT_FOUND);
 }
 
-/* vfork spares the copy of our page tables. Every signal is blocked, and the child makes only system calls.
- */
+/* vfork spares the copy of our page tables. Every signal is blocked, and the child makes only system
+ * calls. */
 static pid_t fork_command(const struct child_setup *setup, int report) {
     pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
     if (pid == 0)

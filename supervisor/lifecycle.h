@@ -86,8 +86,8 @@ enum lifecycle_phase {
     LIFECYCLE_BUSY
 };
 
-/* How far the ending has come. It runs beside the phase, and a job that turns up takes it back to the start.
- */
+/* How far the ending has come. It runs beside the phase, and a job that turns up takes it back to the
+ * start. */
 enum lifecycle_stage {
     LIFECYCLE_RUNNING,
     LIFECYCLE_AWAITING_EXIT,

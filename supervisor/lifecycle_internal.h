@@ -26,8 +26,8 @@ static inline void lifecycle_look_by(struct lifecycle *state, double time) {
     state->look_at = fmin(state->look_at, time);
 }
 
-/* Whether `time` has come. If not, the next look is no later than that, so no deadline can be left unarmed.
- */
+/* Whether `time` has come. If not, the next look is no later than that, so no deadline can be left
+ * unarmed. */
 static inline bool look_is_due(struct look *look, double time) {
     if (look->now < time)
         lifecycle_look_by(look->state, time);
@@ -47,8 +47,8 @@ void lifecycle_judge(struct look *look);
 
 /* lifecycle_signs.c: what a line changes. */
 void lifecycle_note_sign(struct lifecycle *state, const struct sign *sign, double now, unsigned *actions);
-/* Starts the clock on a listening runner, unless it runs for this reason already. `summary` must be static.
- */
+/* Starts the clock on a listening runner, unless it runs for this reason already. `summary` must be
+ * static. */
 void lifecycle_doubt(struct lifecycle *state, enum reason reason, const char *text, const char *summary,
                      double at);
 void lifecycle_note_listener_exit(struct lifecycle *state, int code, double now);

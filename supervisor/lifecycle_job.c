@@ -5,8 +5,8 @@
 
 enum {
     QUIET_AFTER_COMPLETION = 5,
-    /* A completion line that came with the job's name is likely part of it, and the worker is still to come.
-     */
+    /* A completion line that came with the job's name is likely part of it, and the worker is still to
+     * come. */
     QUIET_AFTER_SUSPECT_COMPLETION = 30,
     /* The listener retries its first lock renewal for some minutes before it starts a worker. */
     WORKER_START_LIMIT = 600,

@@ -1,5 +1,5 @@
-/* Getting to "Listening for Jobs": the causes seen on the way, the reachability check, and the two deadlines.
- */
+/* Getting to "Listening for Jobs": the causes seen on the way, the reachability check, and the two
+ * deadlines. */
 #include "base/duration.h"
 #include "base/text.h"
 #include "supervisor/lifecycle_internal.h"

@@ -6,8 +6,8 @@ enum {
     /* With no listener to renew its lock, GitHub gives a job up after this long. */
     ORPHANED_WORKER_LIMIT = 600,
     FLAPPING_SESSIONS = 5,
-    /* A sidecar cannot see the launcher, so it allows this long for a relaunch (5 s; 31 s after an update).
-     */
+    /* A sidecar cannot see the launcher, so it allows this long for a relaunch (5 s; 31 s after an
+     * update). */
     RELAUNCH_WAIT = 15,
     UPDATE_RELAUNCH_WAIT = 60,
 };
@@ -45,8 +45,8 @@ static bool has_ended(struct look *look) {
     if (!state->launcher.exited)
         return false;
     bool observed_stop = state->settings.mode == LIFECYCLE_OBSERVE && lifecycle_stop_requested(state);
-    /* Once the launcher has seen its listener out, another by that name is something that a job left behind.
-     */
+    /* Once the launcher has seen its listener out, another by that name is something that a job left
+     * behind. */
     bool left_behind = state->job.completed && state->listener.exited && state->launcher.exit_code == 0;
     if (look->facts.listener && !left_behind && !(observed_stop && state->phase != LIFECYCLE_BUSY)) {
         state->launcher.outlived = true;

@@ -1,5 +1,5 @@
-/* From a verdict or a stop request to our own exit: the drain, the signals in order, the hold, the exit code.
- */
+/* From a verdict or a stop request to our own exit: the drain, the signals in order, the hold, the exit
+ * code. */
 #include <sysexits.h>
 
 #include "base/duration.h"
@@ -217,8 +217,8 @@ static void advance(struct look *look) {
 
 void lifecycle_continue_stop(struct look *look) {
     struct lifecycle *state = look->state;
-    /* Unable to tell a dead runner from a silent one, a sidecar leaves after the hold rather than outstay it.
-     */
+    /* Unable to tell a dead runner from a silent one, a sidecar leaves after the hold rather than outstay
+     * it. */
     if (state->settings.mode == LIFECYCLE_SIDECAR && state->stage == LIFECYCLE_RUNNING &&
         state->verdict.reason != REASON_NONE && look_is_due(look, state->stop.deadline) &&
         !look->facts.listener)

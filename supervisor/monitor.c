@@ -65,8 +65,8 @@ static void check_github(struct monitor *monitor) {
 static void send_signals(struct monitor *monitor, unsigned actions) {
     const struct init *init = &monitor->init;
     pid_t listener = monitor->processes.listener;
-    /* A shell starts `run.sh &` with SIGINT ignored. SIGTERM does the same, but limits the listener to 30 s.
-     */
+    /* A shell starts `run.sh &` with SIGINT ignored. SIGTERM does the same, but limits the listener to 30
+     * s. */
     if ((actions & LIFECYCLE_INTERRUPT_LISTENER) != 0 &&
         (listener == 0 || kill(listener, processes_ignores(listener, SIGINT) ? SIGTERM : SIGINT) != 0))
         init_signal_group(init, SIGINT);
@@ -225,8 +225,8 @@ static void arm(struct monitor *monitor, double now) {
         ev_timer_again(loop, &monitor->poll);
 }
 
-/* Runs each time that the loop is about to sleep, so that a decision has seen every event that came with it.
- */
+/* Runs each time that the loop is about to sleep, so that a decision has seen every event that came with
+ * it. */
 static void on_settle(struct ev_loop *loop, ev_prepare *watcher, int events) {
     (void)events;
     struct monitor *monitor = watcher->data;

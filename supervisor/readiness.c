@@ -16,8 +16,8 @@ enum {
     ANSWER_TIMEOUT = 5
 };
 
-/* Abstract names belong to the network namespace, which hostNetwork pods share. Their IPC namespaces differ.
- */
+/* Abstract names belong to the network namespace, which hostNetwork pods share. Their IPC namespaces
+ * differ. */
 static socklen_t make_address(const char *name, struct sockaddr_un *address) {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     char *text = address->sun_path + 1;

@@ -1,5 +1,5 @@
-/* What the life cycle's state means to the outside: the three pod conditions and the readiness answer. Pure.
- */
+/* What the life cycle's state means to the outside: the three pod conditions and the readiness answer.
+ * Pure. */
 #pragma once
 
 #include "k8s/client/conditions.h"

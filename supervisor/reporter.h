@@ -19,8 +19,8 @@ struct reporter_settings {
 struct reporter {
     struct ev_loop *loop;
     struct termination_log termination_log;
-    int spare_descriptor; /* given up for each write of the message, so that a connection cannot take the last
-                           */
+    /* Given up for each write of the message, so that a connection cannot take the last. */
+    int spare_descriptor;
     struct readiness readiness;
     struct conditions *conditions; /* NULL outside a cluster */
     unsigned revision;

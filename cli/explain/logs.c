@@ -102,8 +102,8 @@ static void add_line(struct transcript *transcript, const char *line, const char
     if (tagged)
         text = skip_one_space(tag + 1);
     bool ends = !tagged || *tag == 'F';
-    /* A terminal pads what is copied from it. The space after a colon is the runner's, as in "Running job: ".
-     */
+    /* A terminal pads what is copied from it. The space after a colon is the runner's, as in "Running job:
+     * ". */
     while (end > text && (end[-1] == '\r' ||
                           (ends && strchr(" \t", end[-1]) != NULL && (end - text < 2 || end[-2] != ':'))))
         end--;

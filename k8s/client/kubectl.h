@@ -9,8 +9,8 @@
 
 struct kubectl;
 
-/* Waits until the proxy listens. `kubeconfig` and `context` may be NULL or "". The caller frees the result.
- */
+/* Waits until the proxy listens. `kubeconfig` and `context` may be NULL or "". The caller frees the
+ * result. */
 struct kubectl *kubectl_start(struct ev_loop *loop, const char *kubeconfig, const char *context,
                               struct error *error);
 /* Accepts NULL. */

@@ -27,8 +27,8 @@ bool kube_check_namespace(const char *name, struct error *error) {
            error_set(error, EINVAL, "\"%s\" is not the name of a namespace", name);
 }
 
-/* The API server decodes a path before it splits it, so escaping alone would not keep a slash in its place.
- */
+/* The API server decodes a path before it splits it, so escaping alone would not keep a slash in its
+ * place. */
 static bool append_segment(struct buffer *out, const char *segment, struct error *error) {
     if (*segment == '\0' || text_equals(segment, ".") || text_equals(segment, "..") ||
         strpbrk(segment, "/%") != NULL)

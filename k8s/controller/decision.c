@@ -1,6 +1,6 @@
 #include "k8s/controller/decision.h"
 
-#include "base/clock.h"
+#include <math.h>
 
 enum {
     ARC_GRACE = 5,   /* for ARC to retry a failed pod itself */
@@ -131,11 +131,11 @@ static void find_signs(const struct matter *matter) {
     struct decision *decision = matter->decision;
     bool worked = dossier->pod.diagnosis.job_began || decision->standing == STANDING_WORKING;
     bool listens = decision->standing == STANDING_LISTENING;
-    decision->proven_at = clock_later(dossier->sign_at, worked ? registration_time(matter) : 0);
-    decision->registered_at = clock_later(
+    decision->proven_at = fmax(dossier->sign_at, worked ? registration_time(matter) : 0);
+    decision->registered_at = fmax(
         decision->proven_at, listens && dossier->pod.diagnosis.registered ? registration_time(matter) : 0);
     if (listens && waited(matter, dossier->idle_since, LISTENING_PROVES))
-        decision->proven_at = clock_later(decision->proven_at, dossier->idle_since);
+        decision->proven_at = fmax(decision->proven_at, dossier->idle_since);
 }
 
 /* Whether the runner must be replaced by us, and now. */
@@ -223,7 +223,7 @@ static enum action release_finalizer(const struct matter *matter) {
     if (dossier->runner.object.holds_registration)
         return ACTION_RELEASE_REGISTRATION;
     /* Once past GitHub, ARC can usually do the rest, and does it best. */
-    double since = clock_later(dossier->runner.object.deleted_at, dossier->finalizers_since);
+    double since = fmax(dossier->runner.object.deleted_at, dossier->finalizers_since);
     return reached(matter, since + matter->around->policy->stuck_timeout)
                ? after_linked(dossier, dossier->runner.has_hooks, ACTION_RELEASE_RUNNER)
                : ACTION_NONE;
@@ -252,7 +252,7 @@ static bool is_abandoned(const struct matter *matter) {
     double since =
         matter->around->scale_set ? matter->around->pool_deleted_at : dossier->pod.object.deleted_at;
     if (since <= 0 ||
-        !reached(matter, clock_later(since, dossier->runner.object.created_at) + DECISION_TEARDOWN_GRACE))
+        !reached(matter, fmax(since, dossier->runner.object.created_at) + DECISION_TEARDOWN_GRACE))
         return false;
     matter->decision->asks_credentials = true;
     return matter->around->credentials_gone;

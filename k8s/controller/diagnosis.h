@@ -49,6 +49,6 @@ struct diagnosis {
  * (JobCompleted, for one), and else REASON_NONE. */
 void diagnose_pod(const cJSON *pod, struct diagnosis *diagnosis, struct verdict *verdict);
 
-/* The spec of the container named "runner", else of the first. It points into `pod`; NULL if there is none.
- */
+/* The spec of the container named "runner", else of the first. It points into `pod`; NULL if there is
+ * none. */
 const cJSON *diagnosis_runner_container(const cJSON *pod);

@@ -97,8 +97,8 @@ static bool keeps_incident(struct dossier *dossier, const struct pod_facts *pod,
            pod->diagnosis.stage == STAGE_NOT_STARTED;
 }
 
-/* ARC finds a runner as soon as it is configured, so that is a sign only from one that cannot tell us more.
- */
+/* ARC finds a runner as soon as it is configured, so that is a sign only from one that cannot tell us
+ * more. */
 static bool shows_new_sign(const struct pod_facts *before, const struct pod_facts *pod) {
     bool can_tell = pod->diagnosis.supervised || pod->diagnosis.probed;
     return (pod->diagnosis.busy && !before->diagnosis.busy) || (pod->listed && !before->listed && !can_tell);

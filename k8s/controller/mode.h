@@ -9,8 +9,8 @@
 #include "k8s/client/resource.h"
 #include "k8s/controller/dossier.h"
 
-/* A pool owns sets, a set owns runner objects, and each of those owns one pod. A RunnerSet is pool and set.
- */
+/* A pool owns sets, a set owns runner objects, and each of those owns one pod. A RunnerSet is pool and
+ * set. */
 enum role {
     ROLE_POD = 1,
     ROLE_RUNNER = 2,

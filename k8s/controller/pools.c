@@ -62,8 +62,8 @@ static unsigned release(struct group *set, unsigned count) {
     return count;
 }
 
-/* ARC counts a held runner toward the set's size. With too many it makes no canary, and trims healthy ones.
- */
+/* ARC counts a held runner toward the set's size. With too many it makes no canary, and trims healthy
+ * ones. */
 static void release_surplus(struct group *set) {
     unsigned live =
         set->tally[STANDING_STARTING] + set->tally[STANDING_LISTENING] + set->tally[STANDING_WORKING];

@@ -1,6 +1,7 @@
 #include "k8s/status/sighting.h"
 
-#include "base/clock.h"
+#include <math.h>
+
 #include "base/json.h"
 #include "base/text.h"
 #include "k8s/controller/container.h"
@@ -36,11 +37,11 @@ static double last_change(const cJSON *pod) {
     const cJSON *each = NULL;
     double latest = json_time(pod, "metadata.creationTimestamp");
     cJSON_ArrayForEach(each, json_array(pod, "status.conditions")) {
-        latest = clock_later(latest, json_time(each, "lastTransitionTime"));
+        latest = fmax(latest, json_time(each, "lastTransitionTime"));
     }
     for (size_t index = 0; index < ARRAY_LENGTH(lists); index++) {
         cJSON_ArrayForEach(each, json_array(pod, lists[index])) {
-            latest = clock_later(latest, json_time(container_end(each), "finishedAt"));
+            latest = fmax(latest, json_time(container_end(each), "finishedAt"));
         }
     }
     return latest;

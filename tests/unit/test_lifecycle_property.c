@@ -1,6 +1,6 @@
 /* Plays seeded random lives of a runner against the life cycle. The model knows when a job really runs, and
- * the job says whatever it likes: every pattern of the listener's, in any order, as output or as log records.
- */
+ * the job says whatever it likes: every pattern of the listener's, in any order, as output or as log
+ * records. */
 #include <criterion/criterion.h>
 #include <math.h>
 #include <stdlib.h>
@@ -165,8 +165,8 @@ static void play_job(struct world *world) {
         something_happens(world);
     world->facts.worker = false;
     look(world);
-    /* The job is over once its worker has gone. Only a drain may act on that before the listener has exited.
-     */
+    /* The job is over once its worker has gone. Only a drain may act on that before the listener has
+     * exited. */
     world->job_running = world->job_running && world->stop_requested_at == INFINITY;
     say_job_name(world, "Job name", name_seed, " completed with result: Succeeded");
     pass(world, 0.5);
