@@ -17,6 +17,8 @@ enum {
     PIECE_HASH_BITS = 14,
     SHORTEST_TOKEN = 20,
     REGISTRATION_TOKEN_LENGTH = 29,
+    KEY_LINE_LIMIT = 512,
+    KEY_PATIENCE = 8,
 };
 
 static const char *const token_prefixes[] = {"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "eyJ"};
@@ -184,22 +186,38 @@ static void hide_bare_credentials(struct scan *scan) {
     }
 }
 
-/* The state is one more than the column at which the key's lines start, as a tool may prefix each. */
-bool redact_continues_key(size_t *state, const char *line) {
-    size_t length = strlen(line);
-    size_t column = *state - 1;
-    if (*state > 0 && column < length && column + run_length(line + column, "+/=") == length)
-        return true;
-    *state = 0;
+/* Where a key's lines would start if this were one of them, or its header. NULL if it is neither. */
+static const char *find_key_start(const char *line, size_t length) {
     if (!redact_may_start_key(line, length))
-        return false;
-    const char *space = memrchr(line, ' ', length);
-    const char *word = space != NULL ? space + 1 : line;
+        return NULL;
     const char *header = strstr(line, "-----BEGIN ");
     if (header != NULL && strstr(header, "PRIVATE KEY") != NULL)
-        *state = (size_t)(header - line) + 1;
-    else if (strlen(word) >= REDACT_SHORTEST_BASE64 && token_length(word) == strlen(word))
-        *state = (size_t)(word - line) + 1;
+        return header;
+    size_t start = length;
+    while (start > 0 && !redact_is_wrapping(line[start - 1]))
+        start--;
+    return length - start >= REDACT_SHORTEST_BASE64 && token_length(line + start) >= length - start
+               ? line + start
+               : NULL;
+}
+
+bool redact_continues_key(struct redact_key *key, const char *line) {
+    char plain[KEY_LINE_LIMIT];
+    if (strchr(line, TEXT_ESCAPE) != NULL) {
+        text_sanitize(plain, sizeof plain, line, strlen(line));
+        line = plain;
+    }
+    size_t length = redact_unwrapped_length(line, strlen(line));
+    if (key->patience > 0 && key->column < length &&
+        key->column + run_length(line + key->column, "+/=") == length) {
+        key->patience = KEY_PATIENCE;
+        return true;
+    }
+    if (key->patience > 0)
+        key->patience = strstr(line, "-----END") != NULL ? 0 : key->patience - 1;
+    const char *start = find_key_start(line, length);
+    if (start != NULL)
+        *key = (struct redact_key){.column = (size_t)(start - line), .patience = KEY_PATIENCE};
     return false;
 }
 

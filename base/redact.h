@@ -22,16 +22,34 @@ void redact_add_environment(char *const *environment);
 /* Forgets all registered values. */
 void redact_reset(void);
 
-/* False for a line that leaves a state of 0 as it is: neither a key's header nor a full line of one. */
+/* A private key's last line is too short to be told by its shape, so the lines of a stream are looked at in
+ * order. Each stream has one of these, which starts as `{0}`. */
+struct redact_key {
+    size_t column;     /* at which the key's lines start, as a tool may prefix each */
+    unsigned patience; /* how many other lines may still come between two of the key's; 0 outside a key */
+};
+
+/* True for a line that must be left out. */
+bool redact_continues_key(struct redact_key *key, const char *line);
+
+/* What a tool may put around each line of a key. */
+static inline bool redact_is_wrapping(char byte) {
+    return byte == ' ' || byte == '\t' || byte == '"' || byte == '\'' || byte == ',' || byte == '\\';
+}
+
+static inline size_t redact_unwrapped_length(const char *line, size_t length) {
+    while (length > 0 && redact_is_wrapping(line[length - 1]))
+        length--;
+    return length;
+}
+
+/* A quick test for a line with no colour. False where it is neither a key's header nor a full line of one. */
 static inline bool redact_may_start_key(const char *line, size_t length) {
+    length = redact_unwrapped_length(line, length);
     return (length > 0 && line[length - 1] == '-') ||
            (length >= REDACT_SHORTEST_BASE64 &&
             bytes_find(line + length - REDACT_SHORTEST_BASE64, REDACT_SHORTEST_BASE64, ' ') == NULL);
 }
-
-/* A private key's last line is too short to be told by its shape, so this looks at the lines in order.
- * `*state` starts at 0 and belongs to one stream. True for a line that must be left out. */
-bool redact_continues_key(size_t *state, const char *line);
 
 /* `text_sanitize` with every secret masked. Masking comes before the cut, so no part of a secret is left at
  * the end. Reads the first 8 KiB of `text`. `out` may be `text`. */

@@ -161,7 +161,7 @@ static void classify(struct listener_reader *reader, const char *line, size_t le
     /* Once a job has run, an unknown line is no longer evidence. Nor is a piece of a private key, whose
      * header looks like a banner. */
     bool unknown = sign.kind == SIGN_TEXT || (sign.kind == SIGN_NONE && sign.origin == SIGN_FROM_OUTPUT);
-    if (unknown && (completes || reader->saw_job || redact_continues_key(&reader->key_state, sign.text)))
+    if (unknown && (completes || reader->saw_job || redact_continues_key(&reader->key, sign.text)))
         return;
     if (sign.kind != SIGN_NONE)
         reader->callback(reader->context, &sign);
@@ -230,7 +230,7 @@ static inline enum worth glance_at(const struct listener_reader *reader, const c
         return WORTH_READING;
     if (reader->saw_job)
         return WORTH_NOTHING;
-    if (reader->key_state != 0 || redact_may_start_key(line, length))
+    if (reader->key.patience > 0 || redact_may_start_key(line, length))
         return WORTH_READING;
     return is_decoration(line) ? WORTH_NOTHING : WORTH_EVIDENCE;
 }

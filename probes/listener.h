@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/redact.h"
 #include "probes/lines.h"
 #include "probes/sign.h"
 
@@ -17,7 +18,7 @@ struct listener_reader {
     bool saw_record;    /* this stream carries the diagnostic log */
     bool saw_job;       /* so the records may be the job's own text */
     bool other_command; /* the records are those of config.sh or the like, which is the same program */
-    size_t key_state;   /* for `redact_continues_key` */
+    struct redact_key key;
     struct lines lines;
 };
 

@@ -20,7 +20,7 @@ void step_record_begin(struct step_record *record, const char *name, size_t leng
 
 static void keep_line(void *context, const char *line, size_t length) {
     struct step_record *record = context;
-    if (redact_continues_key(&record->key_state[record->from_errors ? 1 : 0], line))
+    if (redact_continues_key(&record->keys[record->from_errors ? 1 : 0], line))
         return;
     /* A progress meter redraws its line, and only the last state matters. */
     const char *redrawn = memrchr(line, '\r', length);

@@ -73,3 +73,38 @@ Test(redact, text_that_triples_when_it_is_cleaned_is_not_cut) {
     cr_assert_str_eq(redacted("\xff\xff"), "\xef\xbf\xbd\xef\xbf\xbd");
     cr_assert_str_eq(redacted(""), "");
 }
+
+Test(redact, a_keys_last_line_is_left_out_however_its_lines_are_dressed) {
+    const char *starts[] = {"-----BEGIN EC PRIVATE KEY-----",
+                            "aB3DaB3DaB3DaB3DaB3DaB3DaB3DaB3DaB3DaB3DaB3DaB3DaB3DaB3DaB3DaB3D"};
+    static const struct {
+        const char *before;
+        const char *after;
+    } dresses[] = {{"", ""},       {"", " "}, {"  \"", "\","}, {"'", "' \\"}, {"\033[31m", "\033[0m"},
+                   {"+ key: ", ""}};
+    const char *between[] = {"", "# note", "   at Foo()", "another writer's line"};
+    for (size_t start = 0; start < ARRAY_LENGTH(starts); start++) {
+        for (size_t dress = 0; dress < ARRAY_LENGTH(dresses); dress++) {
+            struct redact_key key = {0};
+            char line[128];
+            text_format(line, sizeof line, "%s%s%s", dresses[dress].before, starts[start],
+                        dresses[dress].after);
+            redact_continues_key(&key, line);
+            for (size_t other = 0; other < ARRAY_LENGTH(between); other++)
+                redact_continues_key(&key, between[other]);
+            text_format(line, sizeof line, "%sc2hvcnQ=%s", dresses[dress].before, dresses[dress].after);
+            cr_assert(redact_continues_key(&key, line), "%s", line);
+        }
+    }
+}
+
+Test(redact, a_word_is_kept_after_a_keys_end_or_eight_other_lines) {
+    struct redact_key key = {0};
+    redact_continues_key(&key, "-----BEGIN PRIVATE KEY-----");
+    redact_continues_key(&key, "-----END PRIVATE KEY-----");
+    cr_assert_not(redact_continues_key(&key, "Killed"));
+    redact_continues_key(&key, "-----BEGIN PRIVATE KEY-----");
+    for (int count = 0; count < 8; count++)
+        cr_assert_not(redact_continues_key(&key, "two words"));
+    cr_assert_not(redact_continues_key(&key, "Killed"));
+}
