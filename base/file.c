@@ -67,3 +67,12 @@ void file_reserve(const char *path, size_t length) {
     if (descriptor >= 0)
         (void)fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, (off_t)length);
 }
+
+bool file_open_standard_descriptors(struct error *error) {
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        /* NOLINTNEXTLINE(android-cloexec-open): a child inherits it */
+        if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0 && open("/", O_RDONLY) < 0)
+            return error_from_errno(error, "cannot open /dev/null");
+    }
+    return true;
+}

@@ -23,3 +23,7 @@ bool file_write(const char *path, const void *bytes, size_t length, struct error
 void file_reserve(const char *path, size_t length);
 /* Sets errno on failure. */
 bool file_write_all(int descriptor, const void *bytes, size_t length);
+
+/* Opens /dev/null on each of 0, 1 and 2 that is closed. Otherwise a pipe or a socket of ours would take the
+ * number, and with it our log lines or a child's output. */
+bool file_open_standard_descriptors(struct error *error);

@@ -1,7 +1,6 @@
 #include "supervisor/init.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -10,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "probes/processes.h"
@@ -29,16 +29,6 @@ static void *allocate_patiently(void *pointer, long size) {
     while ((result = realloc(pointer, (size_t)size)) == NULL)
         poll(NULL, 0, 10);
     return result;
-}
-
-/* If one were closed, a pipe of ours would take its number, and the child would inherit that. */
-static bool open_standard_descriptors(struct error *error) {
-    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
-        /* NOLINTNEXTLINE(android-cloexec-open): the child inherits it */
-        if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0 && open("/", O_RDONLY) < 0)
-            return error_from_errno(error, "cannot open /dev/null");
-    }
-    return true;
 }
 
 void init_reap(struct init *init) {
@@ -98,7 +88,7 @@ bool init_start(struct init *init, const struct init_callbacks *callbacks, struc
     *init = (struct init){.callbacks = *callbacks};
     ev_io_init(&init->signals, on_signals, -1, EV_READ);
     init->signals.data = init;
-    if (!open_standard_descriptors(error))
+    if (!file_open_standard_descriptors(error))
         return false;
     ev_set_allocator(allocate_patiently);
     /* A handful of descriptors need nothing better than poll, which also takes plain files. */

@@ -4,7 +4,9 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
+#include "base/log_lossy.h"
 #include "base/text.h"
 #include "github/client.h"
 #include "k8s/controller/context.h"
@@ -24,7 +26,7 @@ enum {
 struct shell {
     struct controller controller;
     ev_prepare before_wait;
-    ev_signal signals[2];
+    ev_signal signals[3];
     ev_timer stop_check;
     double stop_asked_at;
     bool released_all;
@@ -99,7 +101,9 @@ static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events) {
     (void)events;
     struct shell *shell = watcher->data;
     if (shell->controller.stopping) {
-        ev_break(loop, EVBREAK_ALL);
+        /* A terminal that closes sends one hang-up itself, and its shell another. */
+        if (watcher->signum != SIGHUP)
+            ev_break(loop, EVBREAK_ALL);
         return;
     }
     log_info("stopping, after releasing any parked runners");
@@ -118,13 +122,19 @@ static bool serve(struct controller *controller, struct error *error) {
     return true;
 }
 
+static bool is_under_nohup(void) {
+    struct sigaction action;
+    return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 static void run_loop(struct shell *shell) {
-    static const int numbers[] = {SIGTERM, SIGINT};
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
     struct ev_loop *loop = shell->controller.store.loop;
     for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++) {
         ev_signal_init(&shell->signals[index], on_signal, numbers[index]);
         shell->signals[index].data = shell;
-        ev_signal_start(loop, &shell->signals[index]);
+        if (numbers[index] != SIGHUP || !is_under_nohup())
+            ev_signal_start(loop, &shell->signals[index]);
     }
     ev_prepare_init(&shell->before_wait, reconcile);
     shell->before_wait.data = &shell->controller.store;
@@ -170,6 +180,9 @@ static bool prepare_github(struct controller *controller, struct error *error) {
 }
 
 bool controller_run(const struct controller_settings *settings, struct error *error) {
+    if (!file_open_standard_descriptors(error))
+        return false;
+    log_lossy_enable();
     memory_exit_when_json_fails();
     (void)signal(SIGPIPE, SIG_IGN);
     struct ev_loop *loop = memory_must(ev_loop_new(EVFLAG_AUTO));

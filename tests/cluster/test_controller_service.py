@@ -1,13 +1,16 @@
 """The controller as a service: its metrics, its rate limit, and a cluster that changes under it."""
 
 import contextlib
+import os
+import signal
 from datetime import datetime
 
 import pytest
 
 from support import pools, statuses
 from support.cluster import Namespace, own_cluster
-from support.controller import ACCOUNT, RULES, audited_requests, scrape, start_controller
+from support.controller import ACCOUNT, RULES, audited_requests, scrape, settle, start_controller
+from support.outputs import BROKEN_OUTPUTS
 from support.pools import RunnerDeployment, ScaleSet
 from support.project import BINARY
 from support.waiting import wait_until
@@ -109,3 +112,37 @@ def test_it_finds_crds_that_appear_later_and_outlives_a_restart_of_the_api_serve
         pool.set_pod_status("fails-later", statuses.verdict())
         pool.wait_retired("fails-later")
         assert [each["metadata"]["name"] for each in pool.live_runners()] == ["working"]
+
+
+@pytest.mark.parametrize("output", BROKEN_OUTPUTS)
+def test_a_log_that_goes_nowhere_stops_nothing(namespace, output):
+    pool = ScaleSet(namespace)
+    controller = start_controller(namespace, wait=False, prefix=BROKEN_OUTPUTS[output])
+    pool.add_runner("dead", statuses.verdict())
+    pool.wait_retired("dead")
+    assert scrape(namespace, controller, "/healthz")
+    assert controller.stop() == 0
+
+
+def test_a_log_that_is_read_again_says_how_many_lines_it_lost(namespace):
+    pool = ScaleSet(namespace)
+    controller = start_controller(namespace, wait=False, prefix=BROKEN_OUTPUTS["unread"])
+    pool.add_runner("dead", statuses.verdict())
+    pool.wait_retired("dead")
+    with open(os.open(f"/proc/{controller.popen.pid}/fd/2", os.O_RDONLY), "rb") as log:
+        assert log.read(65536) == bytes(65536)
+        assert controller.stop() == 0
+        first, *rest = log.read().decode().splitlines()
+    assert first.endswith("lines of this log were dropped, as nothing was reading it")
+    assert any("stopping" in line for line in rest)
+
+
+@pytest.mark.parametrize(("prefix", "stops"), [([], True), (["nohup"], False)])
+def test_a_hang_up_is_a_request_to_stop_except_under_nohup(namespace, prefix, stops):
+    controller = start_controller(namespace, prefix=prefix)
+    controller.popen.send_signal(signal.SIGHUP)
+    if stops:
+        assert controller.popen.wait(60) == 0
+    else:
+        settle(namespace)
+    assert ("releasing any parked runners" in controller.output) == stops

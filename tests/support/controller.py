@@ -46,13 +46,22 @@ def start_controller(
     env: dict[str, str] | None = None,
     wait: bool = True,
     binary: Path = BINARY,
+    prefix: Sequence[str] = (),
 ) -> NodeProcess:
     """Runs the controller on this namespace, with no more rights than `rules`."""
     if namespace.get("ServiceAccount", ACCOUNT) is None:
         namespace.service_account(ACCOUNT, rules, cluster_wide=True)
     address = ["env", *(f"{name}={value}" for name, value in (env or {}).items())]
     process = namespace.spawn(
-        *address, binary, "controller", "-n", namespace.name, "--metrics-address=:0", *flags, account=ACCOUNT
+        *address,
+        *prefix,
+        binary,
+        "controller",
+        "-n",
+        namespace.name,
+        "--metrics-address=:0",
+        *flags,
+        account=ACCOUNT,
     )
     if wait:
         process.wait_for_output("watching runners")

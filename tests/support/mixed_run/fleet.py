@@ -3,6 +3,7 @@
 That part never releases a doomed runner's finalizers, so only the controller can make one go away.
 """
 
+import itertools
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from support.github_standin.runner_service import runner_settings
 from support.github_standin.state import Job, Runner
 from support.injector import INJECTED, Injector
 from support.kube_api import Object
+from support.outputs import BROKEN_OUTPUTS
 from support.procfs import descendants
 from support.runner_text import JIT_VARIABLE, RECORDINGS, REPLAY, jit_config
 
@@ -61,6 +63,7 @@ class Fleet:
         self.retired: list[str] = []
         self.doomed: dict[str, str] = {}
         self._made = 0
+        self._outputs = itertools.cycle(each for broken in BROKEN_OUTPUTS.values() for each in (broken, []))
         self.clock = Injector(folder / "pods")
         self._variables = {**api, "FAULTS": "/faults", "RETRY_SECONDS": "2", "REPLAY_PAUSE": "1"}
         namespace.cluster.load_image(
@@ -106,12 +109,15 @@ class Fleet:
             pool.add_runner(registration.name, spec, finalizers=[pools.LEGACY_POD_FINALIZER])
 
     def add_healthy(self, pool: pools.Pool) -> None:
-        """Each has an injector of its own, so that one that is still starting can be spared a famine."""
+        """Each has an injector of its own, so that one that is still starting can be spared a famine.
+        Every other one has a broken output."""
         registration = self._register("healthy")
         injector = Injector(self.clock.folder / registration.name)
         (injector.folder / "clock").symlink_to("../clock")
         config = jit_config({".runner": runner_settings(self.github.state, registration)})
-        self._add(pool, registration, {}, FAULTS=f"/faults/{registration.name}", **{JIT_VARIABLE: config})
+        command = [*next(self._outputs), *SUPERVISOR, "--", "/runner/run.sh"]
+        shape = {"container": {"command": command}}
+        self._add(pool, registration, shape, FAULTS=f"/faults/{registration.name}", **{JIT_VARIABLE: config})
         self.healthy[registration.name] = Healthy(pool, registration, injector)
 
     def add_doomed(self, pool: pools.Pool, reason: str) -> None:

@@ -1,6 +1,7 @@
 """What goes wrong in a mixed run. Each fault is a generator: it begins, yields, and ends."""
 
 import contextlib
+import itertools
 import os
 import random
 import signal
@@ -17,6 +18,7 @@ from support.controller import start_controller
 from support.github_standin import ACCESS_TOKEN
 from support.injector import INJECTED, Injector
 from support.mixed_run.fleet import Fleet
+from support.outputs import BROKEN_OUTPUTS
 
 Fault = Iterator[None]
 HOUR = 3600
@@ -66,11 +68,18 @@ class Weather:
             f"--github-url={fleet.github.url}",
         ]
         self.signals_sent = 0
+        self._outputs = itertools.cycle([[], [], *BROKEN_OUTPUTS.values()])
         self.controller = self._start_controller()
 
     def _start_controller(self) -> NodeProcess:
+        """Three in five have a broken output, but not the first."""
         return start_controller(
-            self._namespace, *self._flags, env=self._variables, wait=False, binary=INJECTED["static"]
+            self._namespace,
+            *self._flags,
+            env=self._variables,
+            wait=False,
+            binary=INJECTED["static"],
+            prefix=next(self._outputs),
         )
 
     def faults(self, chance: random.Random, may_restart: bool) -> dict[str, Fault]:
