@@ -1,12 +1,14 @@
 #include "base/base64.h"
 
-#include <ctype.h>
 #include <openssl/evp.h>
 #include <string.h>
 
 enum {
     BATCH = 256 /* digits; a multiple of four */
 };
+
+static const char ALPHABET[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+static const char WHITE_SPACE[] = " \t\n\v\f\r";
 
 static bool decode_batch(const unsigned char *digits, size_t count, size_t padding, struct buffer *out) {
     unsigned char bytes[BATCH / 4 * 3];
@@ -20,21 +22,26 @@ bool base64_decode(const char *text, struct buffer *out) {
     unsigned char digits[BATCH] = {0};
     size_t count = 0;
     size_t padding = 0;
-    for (; *text != '\0'; text++) {
-        if (isspace((unsigned char)*text))
-            continue;
+    if (*text != '\0')
+        buffer_reserve(out, strlen(text) / 4 * 3);
+    while (*(text += strspn(text, WHITE_SPACE)) != '\0') {
         /* OpenSSL reads "=" as a zero digit wherever it stands, and passes over "-". */
-        bool is_digit =
-            isalpha((unsigned char)*text) || isdigit((unsigned char)*text) || *text == '+' || *text == '/';
-        if (*text == '=' ? count % 4 < 2 : padding > 0 || !is_digit)
+        bool pads = *text == '=';
+        size_t run = pads ? 1 : strspn(text, ALPHABET);
+        if (pads ? count % 4 < 2 : padding > 0 || run == 0)
             return false;
-        if (count == BATCH && !decode_batch(digits, count, 0, out))
-            return false;
-        count %= BATCH;
-        padding += *text == '=' ? 1 : 0;
-        digits[count++] = (unsigned char)*text;
+        padding += pads ? 1 : 0;
+        for (const char *end = text + run; text < end;) {
+            if (count == BATCH && !decode_batch(digits, count, 0, out))
+                return false;
+            count %= BATCH;
+            size_t taken = (size_t)(end - text) < BATCH - count ? (size_t)(end - text) : BATCH - count;
+            memcpy(digits + count, text, taken);
+            count += taken;
+            text += taken;
+        }
     }
-    return decode_batch(digits, count, padding, out);
+    return count == 0 || decode_batch(digits, count, padding, out);
 }
 
 void base64_encode_url(const void *bytes, size_t length, struct buffer *out) {

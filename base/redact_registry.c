@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <openssl/evp.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -42,7 +43,10 @@ static void add_line(const char *text, size_t length) {
 void redact_add(const char *secret) {
     while (!text_is_empty(secret)) {
         secret += strspn(secret, " \t\r\n");
-        size_t length = strcspn(secret, "\r\n");
+        /* Not strcspn, which in musl goes a byte at a time. */
+        size_t length = (size_t)(strchrnul(secret, '\n') - secret);
+        const char *carriage_return = memchr(secret, '\r', length);
+        length = carriage_return != NULL ? (size_t)(carriage_return - secret) : length;
         add_line(secret, length);
         secret += length;
     }
@@ -69,15 +73,19 @@ bool redact_name_is_secret(const char *name, size_t length) {
     return false;
 }
 
-/* Each Service of the namespace adds variables to a pod, and the child waits while all are tried, so a call
- * is made only where two letters fit. */
+/* Each Service of the namespace adds variables to a pod, and the child waits while all are tried. So the
+ * words are compared only where two letters could start one. A letter's low five bits are the same in both
+ * cases. */
 static bool holds_secret_word(const char *name, size_t length) {
-    const int lower_case = 'a' - 'A';
-    for (size_t index = 0; index < ARRAY_LENGTH(secret_words); index++) {
-        const char *word = secret_words[index];
-        for (size_t start = 0; start + 1 < length; start++) {
-            if ((name[start] | lower_case) == word[0] && (name[start + 1] | lower_case) == word[1] &&
-                strncasecmp(name + start, word, strlen(word)) == 0)
+    uint32_t second_letters[32] = {0};
+    for (size_t index = 0; index < ARRAY_LENGTH(secret_words); index++)
+        second_letters[secret_words[index][0] & 31] |= 1U << (secret_words[index][1] & 31);
+    for (size_t start = 0; start + 1 < length; start++) {
+        if ((second_letters[name[start] & 31] >> (name[start + 1] & 31) & 1) == 0)
+            continue;
+        for (size_t index = 0; index < ARRAY_LENGTH(secret_words); index++) {
+            const char *word = secret_words[index];
+            if ((name[start] & 31) == (*word & 31) && strncasecmp(name + start, word, strlen(word)) == 0)
                 return true;
         }
     }
@@ -86,7 +94,7 @@ static bool holds_secret_word(const char *name, size_t length) {
 
 static bool is_one_of(const char *text, size_t length, const char *const *words) {
     for (; *words != NULL; words++) {
-        if (strncasecmp(text, *words, length) == 0 && (*words)[length] == '\0')
+        if (strlen(*words) == length && strncasecmp(text, *words, length) == 0)
             return true;
     }
     return false;

@@ -24,6 +24,11 @@ const char *runner_view_next(const struct buffer *list, const char *previous) {
 }
 
 static void append_list(struct buffer *list, char *const *items) {
+    /* musl maps and unmaps memory at each step of a buffer's growth. */
+    size_t total = 0;
+    for (char *const *item = items; item != NULL && *item != NULL; item++)
+        total += strlen(*item) + 1;
+    buffer_reserve(list, total);
     for (; items != NULL && *items != NULL; items++)
         buffer_append(list, *items, strlen(*items) + 1);
 }

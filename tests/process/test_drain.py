@@ -123,10 +123,11 @@ def test_sigterm_during_a_step_starts_no_runner(supervise):
     assert "launched" not in process.stdout
 
 
-def test_observing_passes_sigterm_on(listening):
+def test_observing_passes_sigterm_on(listening, runner):
     process = listening("plain", "--observe")
     process.signal()
     assert process.outcome() == (143, "Stopped")
+    runner.send("exit 0")  # An observer stops nothing, so the listener has outlived it.
 
 
 def test_a_listener_that_ignores_sigint_gets_sigterm(listening, runner):
