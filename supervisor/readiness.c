@@ -1,6 +1,7 @@
 #include "supervisor/readiness.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,7 +14,9 @@
 
 enum {
     BACKLOG = 16,
-    ANSWER_TIMEOUT = 5
+    ANSWER_TIMEOUT = 5,
+    CONNECT_ATTEMPTS = 20,
+    CONNECT_PAUSE_MILLISECONDS = 10
 };
 
 /* Abstract names belong to the network namespace, which hostNetwork pods share. Their IPC namespaces
@@ -77,6 +80,16 @@ void readiness_stop(struct readiness *readiness) {
     readiness->loop = NULL;
 }
 
+/* A supervisor opens its socket a moment after it has started its child. */
+static bool connect_patiently(int descriptor, const struct sockaddr_un *address, socklen_t length) {
+    for (int attempt = 1; connect(descriptor, (const struct sockaddr *)address, length) != 0; attempt++) {
+        if (errno != ECONNREFUSED || attempt == CONNECT_ATTEMPTS)
+            return false;
+        poll(NULL, 0, CONNECT_PAUSE_MILLISECONDS);
+    }
+    return true;
+}
+
 bool readiness_ask(const char *name, char answer[static READINESS_ANSWER_SIZE], struct error *error) {
     struct sockaddr_un address;
     socklen_t length = make_address(name, &address);
@@ -84,7 +97,7 @@ bool readiness_ask(const char *name, char answer[static READINESS_ANSWER_SIZE], 
     CLEANUP_CLOSE int descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (descriptor < 0 || setsockopt(descriptor, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) != 0 ||
         setsockopt(descriptor, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) != 0 ||
-        connect(descriptor, (struct sockaddr *)&address, length) != 0)
+        !connect_patiently(descriptor, &address, length))
         return error_from_errno(error, "no supervisor answers on @%s", address.sun_path + 1);
     char raw[READINESS_ANSWER_SIZE];
     ssize_t count = recv(descriptor, raw, sizeof raw, 0);

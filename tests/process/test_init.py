@@ -205,6 +205,12 @@ def test_an_unknown_user_with_nothing_writable_costs_one_warning():
     assert result.stderr.count(b"warning: cannot write /proc/none") == 1
 
 
+def test_a_probe_in_the_childs_first_instant_is_answered(supervise):
+    process = supervise("run", "--", BINARY, "probe", "ready")
+    process.wait()
+    assert process.stdout.startswith("Registering: ")
+
+
 def test_a_missing_command_is_named(supervise):
     process = supervise("run", "--", "/no/such/run.sh")
     assert process.outcome() == (127, "CommandNotFound")
