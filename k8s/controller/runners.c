@@ -137,7 +137,7 @@ static void report(struct runner *runner, const struct decision *decision) {
     set_condition(runner, decision);
     if (pool != NULL && decision->counts && runner->counted != failure_id(runner, decision->finding)) {
         runner->counted = failure_id(runner, decision->finding);
-        pool_count_failure(pool, runner->counted, decision->finding == FINDING_INCIDENT ? runner->node : "");
+        pool_count_failure(pool, runner->counted, runner->node);
     }
     if (needs_noticing(runner, decision)) {
         runner->noticed |= 1U << decision->notice;

@@ -4,7 +4,7 @@ import pytest
 
 from support import pools, statuses
 from support.cluster import unscheduled_pod
-from support.controller import start_controller
+from support.controller import settle, start_controller
 from support.kube_api import condition
 from support.pools import PARKED, RunnerDeployment, ScaleSet, is_deleting
 from support.runner_text import LISTENING
@@ -111,6 +111,21 @@ def test_one_bad_node_does_not_park_a_pool_but_a_second_does(namespace, new_node
     assert "BreakerOpened" not in pool.reasons()
     pool.set_pod_status("starting", statuses.verdict())
     pool.wait_breaker("open")
+
+
+def test_a_runner_that_arc_gives_up_on_the_bad_node_counts_as_that_nodes(namespace, new_node):
+    bad, other = new_node(), new_node()
+    pool = ScaleSet(namespace)
+    pool.add_runner("starting", statuses.starting(), node=other)
+    pool.add_runner("given-up", statuses.starting(), node=bad)
+    start_controller(namespace, "--breaker-threshold=2")
+    fail(pool, 2, node=bad)
+    pool.set_status(
+        "given-up", {"phase": "Failed", "reason": "TooManyPodFailures", "message": "five pods failed"}
+    )
+    wait_until(lambda: (pool.state() or {}).get("failures") == 3, "the third failure to be counted")
+    settle(namespace)
+    assert "BreakerOpened" not in pool.reasons()
 
 
 def test_failures_after_a_job_or_of_runners_being_deleted_do_not_count(namespace):
